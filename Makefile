@@ -1,0 +1,54 @@
+# make, make install, make installcheck, make clean: as for any PGXS extension.
+#
+# These install what is missing, and run on throwaway servers:
+#   make demo                     a short tour, with timings
+#   make shell                    psql on the tour's data
+#   make test [ONLY='name ...']   regression files, isolation specs, TAP tests
+#   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
+#   make lint, make format        check all sources; reformat the C files
+#
+# PG_CONFIG selects the PostgreSQL installation.
+
+checkout := $(dir $(firstword $(MAKEFILE_LIST)))
+files = $(sort $(patsubst $(checkout)%,%,$(wildcard $(addprefix $(checkout),$(1)))))
+
+EXTENSION = cachethru
+MODULE_big = cachethru
+OBJS = $(patsubst %.c,%.o,$(call files,cachethru.c src/*.c src/*/*.c))
+DATA = sql/cachethru--1.0.sql
+
+PG_CPPFLAGS = -I$(srcdir)/src
+# Calls between our own files then skip the PLT, and cannot collide with
+# another library's names.
+PG_CFLAGS = -fvisibility=hidden
+
+REGRESS = $(basename $(notdir $(filter-out $(DATA),$(call files,sql/*.sql))))
+REGRESS_OPTS = --load-extension=cachethru
+ISOLATION = $(basename $(notdir $(call files,test/isolation/specs/*.spec)))
+ISOLATION_OPTS = --load-extension=cachethru --inputdir=$(srcdir)/test/isolation
+ENCODING = UTF8
+NO_LOCALE = 1
+EXTRA_CLEAN = test-results
+
+SCRIPTED = demo shell test bench lint format
+
+# The scripted goals must work before pg_config is installed.
+ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# PostgreSQL 15 leaves PGDLLEXPORT empty, which would hide everything.
+ifeq ($(MAJORVERSION),15)
+override CPPFLAGS += '-DPGDLLEXPORT=__attribute__((visibility("default")))'
+endif
+
+# PGXS tracks no headers, and makes no subdirectories in a VPATH build.
+$(OBJS) $(OBJS:.o=.bc): $(call files,src/*.h src/*/*.h) | $(sort $(dir $(OBJS)))
+$(sort $(dir $(OBJS))):
+	$(MKDIR_P) $@
+endif
+
+.PHONY: $(SCRIPTED)
+$(SCRIPTED):
+	@exec $(checkout)scripts/$@.sh $(ONLY)
