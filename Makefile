@@ -44,8 +44,9 @@ override CPPFLAGS += '-DPGDLLEXPORT=__attribute__((visibility("default")))'
 endif
 
 # PGXS tracks no headers, and makes no subdirectories in a VPATH build.
-$(OBJS) $(OBJS:.o=.bc): $(call files,src/*.h src/*/*.h) | $(sort $(dir $(OBJS)))
-$(sort $(dir $(OBJS))):
+objdirs = $(sort $(dir $(abspath $(OBJS))))
+$(OBJS) $(OBJS:.o=.bc): $(call files,src/*.h src/*/*.h) | $(objdirs)
+$(objdirs):
 	$(MKDIR_P) $@
 endif
 
