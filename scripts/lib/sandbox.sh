@@ -69,16 +69,28 @@ build() {
 	make -s -j"$(nproc)" CC="${CC:-gcc}" with_llvm=no "$@"
 }
 
-# Installs into a copy of PostgreSQL, which finds its files relative to its
-# programs, and hands the sandbox over to the unprivileged user.
-install_extension() {
-	local directories
-	echo "Building for $("$PG_CONFIG" --version)"
-	mapfile -t directories < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
-	cp -R --parents "${directories[@]}" "$work/postgres"
-	build install DESTDIR="$work/postgres"
+# Copies PostgreSQL under $1.  It finds its files relative to its programs,
+# except in conda's builds, whose paths are fixed but padded for rewriting.
+copy_postgres() {
+	local root=$1 bin lib share
+	{ read -r bin && read -r lib && read -r share; } < <("$PG_CONFIG" --bindir --pkglibdir --sharedir)
+	cp -R --parents "$bin" "$lib" "$share" "$root"
+	export PATH=$root$bin:$PATH
 
-	export PATH=$work/postgres${directories[0]}:$PATH TMPDIR=$work
+	[[ $(pg_config --pkglibdir) == "$lib" ]] || return 0
+	root=$root lib=$lib share=$share perl -0777 -i -pe '
+		my $room = length $ENV{root};
+		s/(\Q$ENV{lib}\E|\Q$ENV{share}\E)\0{$room}(?=\0)/$ENV{root}$1/g
+		  or die "this build of PostgreSQL cannot be relocated\n"' "$root$bin/postgres"
+}
+
+# Installs into a copy of PostgreSQL, and hands the sandbox over to the
+# unprivileged user.
+install_extension() {
+	echo "Building for $("$PG_CONFIG" --version)"
+	copy_postgres "$work/postgres"
+	build install DESTDIR="$work/postgres"
+	export TMPDIR=$work
 	if ((EUID == 0)); then chown -R nobody: "$work"; fi
 }
 
