@@ -78,9 +78,9 @@ copy_postgres() {
 	export PATH=$root$bin:$PATH
 
 	[[ $(pg_config --pkglibdir) == "$lib" ]] || return 0
-	root=$root lib=$lib share=$share perl -0777 -i -pe '
-		my $room = length $ENV{root};
-		s/(\Q$ENV{lib}\E|\Q$ENV{share}\E)\0{$room}(?=\0)/$ENV{root}$1/g
+	ROOT=$root LIB=$lib SHARE=$share perl -0777 -i -pe '
+		my $room = length $ENV{ROOT};
+		s/(\Q$ENV{LIB}\E|\Q$ENV{SHARE}\E)\0{$room}(?=\0)/$ENV{ROOT}$1/g
 		  or die "this build of PostgreSQL cannot be relocated\n"' "$root$bin/postgres"
 }
 
