@@ -1,0 +1,27 @@
+-- The benchmark's tables, owned and read by an ordinary role.
+
+CREATE EXTENSION cachethru;
+CREATE ROLE bench LOGIN IN ROLE pg_monitor;
+GRANT CREATE ON SCHEMA public TO bench;
+
+-- The ceiling for any function: C code that only copies its first argument.
+CREATE FUNCTION empty(text, text) RETURNS text
+STABLE STRICT LANGUAGE internal AS 'rtrim1';
+
+SET ROLE bench;
+\ir ../demo/data.sql
+
+-- Keys for the per-row workloads, in random order.
+SELECT setseed(0);
+CREATE TABLE keys_10k AS SELECT id % 10000 + 1 AS k FROM users WHERE id <= 500000 ORDER BY random();
+CREATE TABLE keys_1m AS SELECT id AS k FROM users ORDER BY random();
+CREATE TABLE keys_once AS SELECT k FROM keys_1m LIMIT 200000;
+VACUUM (FREEZE, ANALYZE) keys_10k, keys_1m, keys_once;
+
+-- Twins for the write workloads.
+CREATE TABLE uncached (LIKE users INCLUDING INDEXES);
+CREATE TABLE cached (LIKE users INCLUDING INDEXES);
+
+SELECT cache_create('users');
+SELECT cache_create('spend', key => 'user_id');
+SELECT cache_create('cached');
