@@ -11,7 +11,7 @@ apt_get() {
 		apt-get -qq -o DPkg::Lock::Timeout=600 "$@" >/dev/null
 }
 
-# On other systems than Debian, installing is left to the user.
+# On systems other than Debian, installing is left to the user.
 is_missing() {
 	command -v dpkg-query >/dev/null &&
 		[[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) != installed* ]]

@@ -6,6 +6,9 @@
 set -euo pipefail
 shopt -s nullglob
 
+# Otherwise bash goes on after a command that handles Ctrl-C, as apt-get does.
+trap 'exit 130' INT TERM HUP PIPE
+
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck source=scripts/lib/packages.sh
 source "$checkout/scripts/lib/packages.sh"
@@ -56,7 +59,6 @@ enter_sandbox() {
 
 	work=$(mktemp -d -t cachethru.XXXXXX)
 	trap remove_sandbox EXIT
-	trap 'exit 130' INT TERM HUP PIPE
 
 	mkdir "$work/checkout" "$work/postgres"
 	cp -R "$checkout"/* "$work/checkout"
