@@ -1,0 +1,113 @@
+/*
+ * compat.h
+ *		Every difference between the supported versions of PostgreSQL.
+ */
+#ifndef CACHETHRU_COMPAT_H
+#define CACHETHRU_COMPAT_H
+
+#include "access/genam.h"
+#include "access/transam.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "commands/trigger.h"
+#include "nodes/parsenodes.h"
+#include "parser/parse_relation.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/sinvaladt.h"
+#include "utils/acl.h"
+#include "utils/wait_event.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "cachethru supports PostgreSQL 15 to 18"
+#endif
+
+/* Before 16, PG_FUNCTION_INFO_V1 does not export the function itself. */
+#define COMPAT_SQL_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	PG_FUNCTION_INFO_V1(name)
+
+/* 16 moved permissions out of the range table, and merged the ACL checks. */
+#if PG_VERSION_NUM >= 160000
+
+#include "varatt.h"
+
+typedef RTEPermissionInfo CompatPermission;
+#define COMPAT_CHECK_PERMS_PARAMS \
+	List *range_table, List *permissions, bool report
+#define COMPAT_CHECK_PERMS_ARGS range_table, permissions, report
+#define compat_permission(query, rte) \
+	getRTEPermissionInfo((query)->rteperminfos, rte)
+#define compat_owns_relation(relid, role) \
+	object_ownercheck(RelationRelationId, relid, role)
+#define compat_schema_aclcheck(schema, role, mode) \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define compat_function_aclcheck(function, role, mode) \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
+#define compat_enable_trigger(rel, name, fires_when) \
+	EnableDisableTrigger(rel, name, InvalidOid, fires_when, false, false, \
+						 ShareRowExclusiveLock)
+#define compat_is_json_constructor(node) IsA(node, JsonConstructorExpr)
+
+#else
+
+typedef RangeTblEntry CompatPermission;
+#define COMPAT_CHECK_PERMS_PARAMS List *permissions, bool report
+#define COMPAT_CHECK_PERMS_ARGS permissions, report
+#define compat_permission(query, rte) (rte)
+#define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define compat_schema_aclcheck(schema, role, mode) \
+	pg_namespace_aclcheck(schema, role, mode)
+#define compat_function_aclcheck(function, role, mode) \
+	pg_proc_aclcheck(function, role, mode)
+#define compat_enable_trigger(rel, name, fires_when) \
+	EnableDisableTriggerNew(rel, name, fires_when, false, false, \
+							ShareRowExclusiveLock)
+#define compat_is_json_constructor(node) false
+
+#endif
+
+/* 17 renamed backend ids and the xid counters, and named wait events. */
+#if PG_VERSION_NUM >= 170000
+
+#define compat_next_xid (TransamVariables->nextXid)
+#define compat_proc_of(vxid) ProcNumberGetProc((vxid).procNumber)
+#define compat_wait_event(name) WaitEventExtensionNew(name)
+#define compat_is_json_query(node) IsA(node, JsonExpr)
+
+#else
+
+#define compat_next_xid (ShmemVariableCache->nextXid)
+#define compat_proc_of(vxid) BackendIdGetProc((vxid).backendId)
+#define compat_wait_event(name) PG_WAIT_EXTENSION
+#define compat_is_json_query(node) false
+#define AmAutoVacuumWorkerProcess() IsAutoVacuumWorkerProcess()
+
+#endif
+
+/* 18 added arguments, virtual columns, and a range table entry for GROUP BY. */
+#if PG_VERSION_NUM >= 180000
+
+#define compat_try_lock(tag, mode) \
+	(LockAcquireExtended(tag, mode, false, true, false, NULL, false) != \
+	 LOCKACQUIRE_NOT_AVAIL)
+#define compat_index_beginscan(table, index, snapshot, keys) \
+	index_beginscan(table, index, snapshot, NULL, keys, 0)
+#define compat_is_virtual(attribute) \
+	((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define compat_group_exprs(rte) ((rte)->groupexprs)
+
+#else
+
+#define compat_try_lock(tag, mode) \
+	(LockAcquireExtended(tag, mode, false, true, false, NULL) != \
+	 LOCKACQUIRE_NOT_AVAIL)
+#define compat_index_beginscan(table, index, snapshot, keys) \
+	index_beginscan(table, index, snapshot, keys, 0)
+#define compat_is_virtual(attribute) false
+#define compat_group_exprs(rte) NIL
+
+#endif
+
+#endif

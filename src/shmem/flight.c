@@ -1,0 +1,171 @@
+/*
+ * flight.c
+ *		Single flight: one backend loads a key while the others wait for it.
+ *
+ * The loader holds a transaction-level advisory lock on the key's hash, so an
+ * error, a cancel or an exit hands the key over with no help from us.  Nobody
+ * blocks on that lock: a waiter that held a lock which the loader needs would
+ * get a deadlock that the plain query never has.  Waiters sleep on a condition
+ * variable instead, and look again.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/condition_variable.h"
+#include "storage/proc.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "compat.h"
+#include "settings.h"
+#include "shmem/flight.h"
+#include "shmem/segment.h"
+
+#define SIGNALS 256
+
+/*
+ * SQL's advisory locks have 1 or 2 in their fourth field.  Ours have this plus
+ * the round: each time wait_timeout passes, the waiters compete for a new lock.
+ */
+#define LOCK_SPACE 0x4300
+#define MAX_ROUND 255
+
+/* A loader that fails signals nobody, so waiters look this often. */
+#define POLL_MS 20
+
+/* A lock that keeps being refused with no holder means a full lock table. */
+#define MAX_TIMES_UNHELD 8
+
+typedef struct Signal
+{
+	ConditionVariable loaded;
+	pg_atomic_uint64 futile; /* hash of a key whose result was too large */
+} Signal;
+
+static Signal *signals;
+
+void
+flight_attach(bool create)
+{
+	signals = segment_take(sizeof(Signal) * SIGNALS);
+	for (int i = 0; create && i < SIGNALS; i++)
+	{
+		ConditionVariableInit(&signals[i].loaded);
+		pg_atomic_init_u64(&signals[i].futile, 0);
+	}
+}
+
+static Signal *
+signal_of(const Flight *flight)
+{
+	return &signals[flight->hash % SIGNALS];
+}
+
+static LOCKTAG
+lock_tag(const Flight *flight)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (flight->hash >> 32),
+						 (uint32) flight->hash, LOCK_SPACE + flight->round);
+	return tag;
+}
+
+/* Was the key's last result unfit to store, so that waiting gains nothing? */
+bool
+flight_is_futile(const Flight *flight)
+{
+	return pg_atomic_read_u64(&signal_of(flight)->futile) == flight->hash;
+}
+
+bool
+flight_try_begin(Flight *flight)
+{
+	LOCKTAG tag = lock_tag(flight);
+
+	flight->is_held = compat_try_lock(&tag, ExclusiveLock);
+	return flight->is_held;
+}
+
+/* Call after every load, under the resource owner of flight_try_begin(). */
+void
+flight_end(Flight *flight, bool can_be_stored)
+{
+	Signal *signal = signal_of(flight);
+
+	if (!can_be_stored)
+		pg_atomic_write_u64(&signal->futile, flight->hash);
+	else if (flight_is_futile(flight))
+		pg_atomic_write_u64(&signal->futile, 0);
+
+	if (flight->is_held)
+	{
+		LOCKTAG tag = lock_tag(flight);
+
+		LockRelease(&tag, ExclusiveLock, false);
+		flight->is_held = false;
+		ConditionVariableBroadcast(&signal->loaded);
+	}
+}
+
+static PGPROC *
+find_loader(const Flight *flight)
+{
+	LOCKTAG tag = lock_tag(flight);
+	int count;
+	VirtualTransactionId *holders =
+		GetLockConflicts(&tag, ExclusiveLock, &count);
+	PGPROC *loader = count > 0 ? compat_proc_of(holders[0]) : NULL;
+
+	pfree(holders);
+	return loader;
+}
+
+/* The loader may be waiting for a lock of ours, which no detector would see. */
+static bool
+loader_is_stuck(Flight *flight, const PGPROC *loader, TimestampTz now)
+{
+	uint32 wait_event = *(volatile const uint32 *) &loader->wait_event_info;
+
+	if ((wait_event & 0xFF000000) != PG_WAIT_LOCK)
+		flight->loader_blocked_since = 0;
+	else if (flight->loader_blocked_since == 0)
+		flight->loader_blocked_since = now;
+	return flight->loader_blocked_since != 0 &&
+		   TimestampDifferenceExceeds(flight->loader_blocked_since, now,
+									  DeadlockTimeout);
+}
+
+/*
+ * After flight_try_begin() has failed, sleep until it is worth looking again.
+ * Returns false if the caller should stop waiting and load for itself.
+ */
+bool
+flight_wait(Flight *flight)
+{
+	Signal *signal = signal_of(flight);
+	TimestampTz now = GetCurrentTimestamp();
+	bool keep_waiting;
+	PGPROC *loader;
+
+	if (flight->round_started == 0)
+		flight->round_started = now;
+	if (TimestampDifferenceExceeds(flight->round_started, now,
+								   cachethru_wait_timeout))
+	{
+		flight->round_started = now;
+		return cachethru_wait_timeout > 0 && ++flight->round <= MAX_ROUND;
+	}
+
+	ConditionVariablePrepareToSleep(&signal->loaded);
+	loader = find_loader(flight);
+	if (loader)
+		keep_waiting = !loader_is_stuck(flight, loader, now);
+	else
+		keep_waiting = ++flight->times_unheld < MAX_TIMES_UNHELD;
+	if (loader && keep_waiting)
+		ConditionVariableTimedSleep(&signal->loaded, POLL_MS,
+									compat_wait_event("CachethruLoad"));
+	ConditionVariableCancelSleep();
+	return keep_waiting;
+}

@@ -1,0 +1,60 @@
+/*
+ * lruk.h
+ *		The eviction policy of a store partition.
+ *
+ * The caller serializes everything but lruk_touch().
+ */
+#ifndef CACHETHRU_LRUK_H
+#define CACHETHRU_LRUK_H
+
+#include "shmem/slots.h"
+
+#define TICK_BITS 16
+
+/* References closer than this are one burst, and count once. */
+#define CORRELATED_TICKS 2
+
+typedef struct Ring
+{
+	uint32 *hashes;
+	uint32 size;
+	struct RingState *state;
+} Ring;
+
+typedef struct Policy
+{
+	const SlotTable *table;
+	pg_atomic_uint32 *clock; /* on a cache line of its own */
+	struct PolicyState *state;
+	uint64 *evicted;
+	uint32 evicted_buckets;
+	uint16 *just_evicted[2]; /* by level */
+	uint32 just_evicted_size;
+	Ring newcomers;
+	Ring negatives;
+} Policy;
+
+extern void lruk_attach(Policy *policy, const SlotTable *table,
+						uint32 max_entries, Size history_budget, bool create);
+extern Size lruk_memory(const Policy *policy);
+extern void lruk_set_capacity(const Policy *policy, uint32 capacity);
+extern bool lruk_admits(const Policy *policy, uint32 hash, int admit_after);
+extern uint64 lruk_note_miss(const Policy *policy, uint32 hash);
+extern void lruk_enqueue(const Policy *policy, uint32 hash, Level level);
+extern bool lruk_negatives_full(const Policy *policy);
+extern Slot *lruk_oldest_negative(const Policy *policy);
+extern Slot *lruk_choose_victim(const Policy *policy);
+extern void lruk_remember(const Policy *policy, Slot *slot);
+
+/* Record a hit.  Most write nothing, so a hot key's line stays shared. */
+static inline void
+lruk_touch(const Policy *policy, Slot *slot)
+{
+	uint16 now = (uint16) pg_atomic_read_u32(policy->clock);
+	uint64 history = pg_atomic_read_u64(&slot->history);
+
+	if ((uint16) (now - (uint16) history) >= CORRELATED_TICKS)
+		pg_atomic_write_u64(&slot->history, history << TICK_BITS | now);
+}
+
+#endif

@@ -1,0 +1,209 @@
+/*
+ * registry.c
+ *		A number and a set of counters for each cache that is in use.
+ *
+ * A cache claims its record at first use after a start, and gives it up when
+ * it is dropped.  The lock guards who holds each record; the rest is atomic.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "utils/timestamp.h"
+
+#include "shmem/registry.h"
+#include "shmem/segment.h"
+
+/* One cache for this much of cachethru.memory, within the two bounds. */
+#define MEMORY_PER_CACHE (32 * 1024)
+#define MIN_CACHES 64
+#define MAX_CACHES PG_UINT16_MAX
+
+/* Read by every statement, so kept apart from the counters. */
+typedef struct Holder
+{
+	Oid database; /* invalid if the record is free */
+	Oid relid;	  /* invalid while its entries are being removed */
+	pg_atomic_uint32 generation;
+} Holder;
+
+typedef struct Record
+{
+	pg_atomic_uint64 counters[COUNTER_COUNT];
+	pg_atomic_uint64 reset_time;
+	pg_atomic_uint64 invalidation_time;
+} Record;
+
+typedef struct Registry
+{
+	LWLock lock;
+	int ever_used; /* records from here on have never been held */
+} Registry;
+
+static Registry *registry;
+static Holder *holders;
+static Record *records;
+
+int
+registry_capacity(void)
+{
+	return (int) Min(Max(segment_size() / MEMORY_PER_CACHE, MIN_CACHES),
+					 MAX_CACHES);
+}
+
+void
+registry_attach(bool create)
+{
+	registry = segment_take(sizeof(Registry));
+	holders = segment_take(sizeof(Holder) * registry_capacity());
+	records = segment_take(sizeof(Record) * registry_capacity());
+	if (!create)
+		return;
+
+	segment_init_lock(&registry->lock);
+	registry->ever_used = 0;
+	memset(holders, 0, sizeof(Holder) * registry_capacity());
+	memset(records, 0, sizeof(Record) * registry_capacity());
+}
+
+static CacheId
+id_of(int number)
+{
+	return (CacheId){number, pg_atomic_read_u32(&holders[number].generation)};
+}
+
+/* Needs the lock. */
+static CacheId
+find_holder(Oid database, Oid relid)
+{
+	for (int i = 0; i < registry->ever_used; i++)
+	{
+		if (holders[i].database == database && OidIsValid(holders[i].relid) &&
+			(holders[i].relid == relid || !OidIsValid(relid)))
+			return id_of(i);
+	}
+	return (CacheId){0};
+}
+
+/* With an invalid relid, finds any cache of the database. */
+CacheId
+registry_find(Oid database, Oid relid)
+{
+	CacheId cache;
+
+	LWLockAcquire(&registry->lock, LW_SHARED);
+	cache = find_holder(database, relid);
+	LWLockRelease(&registry->lock);
+	return cache;
+}
+
+/* Needs the lock exclusively. */
+static CacheId
+take_free_record(Oid relid)
+{
+	for (int i = 0; i < registry_capacity(); i++)
+	{
+		if (OidIsValid(holders[i].database))
+			continue;
+		holders[i].database = MyDatabaseId;
+		holders[i].relid = relid;
+		pg_atomic_fetch_add_u32(&holders[i].generation, 1);
+		registry->ever_used = Max(registry->ever_used, i + 1);
+		registry_reset(i);
+		return id_of(i);
+	}
+	return (CacheId){0};
+}
+
+/* Find or make a cache's record.  Returns no cache if all are held. */
+CacheId
+registry_claim(Oid relid)
+{
+	CacheId cache;
+
+	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	cache = find_holder(MyDatabaseId, relid);
+	if (cache.generation == 0)
+		cache = take_free_record(relid);
+	LWLockRelease(&registry->lock);
+	return cache;
+}
+
+bool
+registry_is_current(CacheId cache)
+{
+	return cache.generation != 0 &&
+		   cache.generation == id_of(cache.number).generation;
+}
+
+/*
+ * Stop a cache from gaining entries.  The one caller that gets true removes
+ * those that it has, and then calls registry_free().
+ */
+bool
+registry_retire(CacheId cache)
+{
+	bool is_current;
+
+	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	is_current = registry_is_current(cache);
+	if (is_current)
+	{
+		holders[cache.number].relid = InvalidOid;
+		pg_atomic_fetch_add_u32(&holders[cache.number].generation, 1);
+	}
+	LWLockRelease(&registry->lock);
+	return is_current;
+}
+
+void
+registry_free(CacheId cache)
+{
+	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	holders[cache.number].database = InvalidOid;
+	LWLockRelease(&registry->lock);
+}
+
+void
+registry_add(uint16 number, Counter counter, int64 amount)
+{
+	pg_atomic_fetch_add_u64(&records[number].counters[counter], amount);
+}
+
+int64
+registry_read(uint16 number, Counter counter)
+{
+	return (int64) pg_atomic_read_u64(&records[number].counters[counter]);
+}
+
+void
+registry_reset(uint16 number)
+{
+	for (Counter counter = 0; counter < COUNTER_ENTRIES; counter++)
+		pg_atomic_write_u64(&records[number].counters[counter], 0);
+	pg_atomic_write_u64(&records[number].reset_time, GetCurrentTimestamp());
+}
+
+TimestampTz
+registry_reset_time(uint16 number)
+{
+	return (TimestampTz) pg_atomic_read_u64(&records[number].reset_time);
+}
+
+void
+registry_note_invalidation(uint16 number)
+{
+	pg_atomic_uint64 *time = &records[number].invalidation_time;
+	uint64 now = GetCurrentTimestamp();
+	uint64 old = pg_atomic_read_u64(time);
+
+	while (old < now && !pg_atomic_compare_exchange_u64(time, &old, now))
+		continue;
+}
+
+/* When a transaction that called cache_invalidate() last committed. */
+TimestampTz
+registry_invalidation_time(uint16 number)
+{
+	return (TimestampTz) pg_atomic_read_u64(&records[number].invalidation_time);
+}

@@ -1,0 +1,55 @@
+/*
+ * registry.h
+ *		A number and a set of counters for each cache that is in use.
+ */
+#ifndef CACHETHRU_REGISTRY_H
+#define CACHETHRU_REGISTRY_H
+
+#include "datatype/timestamp.h"
+
+/* In the order of the columns of cache_stats. */
+typedef enum Counter
+{
+	COUNTER_HITS,
+	COUNTER_NEGATIVE_HITS,
+	COUNTER_BLOOM_REJECTS,
+	COUNTER_STALE_HITS,
+	COUNTER_MISSES,
+	COUNTER_BYPASSES,
+	COUNTER_LOADS,
+	COUNTER_LOAD_ERRORS,
+	COUNTER_LOAD_TIME, /* microseconds */
+	COUNTER_WAITS,
+	COUNTER_EVICTIONS,
+	COUNTER_OVERSIZED,
+	COUNTER_ENTRIES, /* a level, like all that follow: never reset */
+	COUNTER_BYTES
+} Counter;
+
+#define COUNTER_COUNT (COUNTER_BYTES + 1)
+
+/* Numbers are reused; the generation tells their holders apart. */
+typedef struct CacheId
+{
+	uint16 number;
+	uint32 generation; /* zero if this is no cache */
+} CacheId;
+
+extern void registry_attach(bool create);
+extern int registry_capacity(void);
+
+extern CacheId registry_find(Oid database, Oid relid);
+extern CacheId registry_claim(Oid relid);
+extern bool registry_is_current(CacheId cache);
+extern bool registry_retire(CacheId cache);
+extern void registry_free(CacheId cache);
+
+extern void registry_add(uint16 number, Counter counter, int64 amount);
+extern int64 registry_read(uint16 number, Counter counter);
+extern void registry_reset(uint16 number);
+extern TimestampTz registry_reset_time(uint16 number);
+
+extern void registry_note_invalidation(uint16 number);
+extern TimestampTz registry_invalidation_time(uint16 number);
+
+#endif

@@ -1,0 +1,342 @@
+/*
+ * stamps.c
+ *		Words that record which transactions last wrote something.
+ *
+ * A writer stamps its words just before it commits.  A word's members are the
+ * oldest and the newest of the writers that may still be running, and, when it
+ * is "wide", every transaction id between them.  docs/internals.md explains why
+ * an entry whose words are unchanged and settled is exact.
+ *
+ * Words are found by hashing, so writers need no registry of what is cached.
+ * Things that share a word only invalidate each other.  Coarse words stand for
+ * a whole cache, relation or catalog, and are kept apart from the busy keys.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "shmem/hash.h"
+#include "shmem/segment.h"
+#include "shmem/stamps.h"
+
+/* About one key word for each entry that the memory holds. */
+#define MEMORY_PER_KEY_WORD 200
+#define MEMORY_PER_COARSE_WORD 4096
+#define MIN_COARSE_WORDS 4096
+
+#define MAX_XID (PG_UINT64_MAX >> STAMP_NEWEST_SHIFT)
+#define WIDE UINT64CONST(1)
+
+/* A span this long stands for "since the beginning of time". */
+#define MAX_SPAN ((UINT64CONST(1) << (STAMP_NEWEST_SHIFT - 1)) - 1)
+
+/* How far ahead of the word being stamped to prefetch. */
+#define PREFETCH_DISTANCE 8
+
+typedef struct Members
+{
+	uint64 oldest;
+	uint64 newest;
+	bool wide;
+} Members;
+
+typedef struct StampState
+{
+	pg_atomic_uint64 floor; /* older transactions may have lost their stamps */
+	pg_atomic_uint64 newest_prepared_ddl;
+	pg_atomic_uint32 prepared_ddl_in_flight;
+} StampState;
+
+/* Advances whenever DDL starts or finishes committing, anywhere. */
+pg_atomic_uint64 *stamps_ddl_activity;
+
+static StampState *state;
+static StampWord *key_words;
+static uint32 key_word_count;
+static StampWord *coarse_words;
+static uint32 coarse_word_count;
+static pg_atomic_uint32 *ddl_in_flight; /* one for each coarse word */
+
+void
+stamps_attach(bool create)
+{
+	key_word_count = segment_size() / MEMORY_PER_KEY_WORD;
+	coarse_word_count =
+		Max(segment_size() / MEMORY_PER_COARSE_WORD, MIN_COARSE_WORDS);
+
+	state = segment_take(sizeof(StampState));
+	stamps_ddl_activity = segment_take(sizeof(pg_atomic_uint64));
+	key_words = segment_take(sizeof(StampWord) * key_word_count);
+	coarse_words = segment_take(sizeof(StampWord) * coarse_word_count);
+	ddl_in_flight = segment_take(sizeof(pg_atomic_uint32) * coarse_word_count);
+	if (!create)
+		return;
+
+	memset(state, 0, sizeof(StampState));
+	pg_atomic_init_u64(stamps_ddl_activity, 0);
+	memset(key_words, 0, sizeof(StampWord) * key_word_count);
+	memset(coarse_words, 0, sizeof(StampWord) * coarse_word_count);
+	memset(ddl_in_flight, 0, sizeof(pg_atomic_uint32) * coarse_word_count);
+}
+
+Size
+stamps_memory(void)
+{
+	return sizeof(StampWord) * key_word_count +
+		   (sizeof(StampWord) + sizeof(pg_atomic_uint32)) * coarse_word_count;
+}
+
+/* The word that lies "neighbour" places, a few hundred at most, after a hash.
+ */
+StampWord *
+stamp_key_word(uint64 hash, uint32 neighbour)
+{
+	uint32 index = hash_to_range(hash >> 32, key_word_count) + neighbour;
+
+	return &key_words[index < key_word_count ? index : index - key_word_count];
+}
+
+StampWord *
+stamp_coarse_word(uint64 hash)
+{
+	return &coarse_words[hash_to_range(hash >> 32, coarse_word_count)];
+}
+
+static Members
+decode(uint64 word)
+{
+	uint64 newest = word >> STAMP_NEWEST_SHIFT;
+	uint64 span = (word >> 1) & MAX_SPAN;
+
+	return (Members){span == MAX_SPAN ? 0 : newest - span, newest,
+					 (word & WIDE) != 0};
+}
+
+static uint64
+encode(Members members)
+{
+	uint64 span = Min(members.newest - members.oldest, MAX_SPAN);
+
+	return members.newest << STAMP_NEWEST_SHIFT | span << 1 |
+		   (members.wide || span == MAX_SPAN ? WIDE : 0);
+}
+
+static inline bool
+is_member(const Members *members, uint64 xid)
+{
+	if (members->wide)
+		return members->oldest <= xid && xid <= members->newest;
+	return xid == members->oldest || xid == members->newest;
+}
+
+static void
+add_member(Members *members, uint64 xid)
+{
+	if (is_member(members, xid))
+		return;
+	members->wide = members->oldest != members->newest;
+	members->oldest = Min(members->oldest, xid);
+	members->newest = Max(members->newest, xid);
+}
+
+/* Widen a transaction id that is within two billion of a known one. */
+static inline uint64
+widen(TransactionId xid, uint64 nearby)
+{
+	return nearby + (int32) (xid - (TransactionId) nearby);
+}
+
+static inline uint64
+own_xid(void)
+{
+	return U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+}
+
+Horizon
+stamp_horizon(Snapshot snapshot)
+{
+	/* Any recent value will do, so spare every statement XidGenLock. */
+	uint64 next = ((volatile FullTransactionId *) &compat_next_xid)->value;
+
+	return (Horizon){widen(snapshot->xmin, next), widen(snapshot->xmax, next)};
+}
+
+/* The slow half of stamp_is_settled(). */
+bool
+stamp_members_finished(uint64 word, const Horizon *horizon, Snapshot snapshot)
+{
+	Members members = decode(word);
+
+	/* A snapshot leaves out our own xid, and from recovery it has no xip. */
+	if (members.newest >= horizon->xmax || snapshot->takenDuringRecovery ||
+		(own_xid() != 0 && is_member(&members, own_xid())))
+		return false;
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+	{
+		if (is_member(&members, widen(snapshot->xip[i], horizon->xmax)))
+			return false;
+	}
+	return true;
+}
+
+/* Add the members of a word that a snapshot shows as running. */
+static void
+keep_running(Members *kept, Members old, Snapshot snapshot)
+{
+	Horizon horizon = stamp_horizon(snapshot);
+
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+	{
+		uint64 xid = widen(snapshot->xip[i], horizon.xmax);
+
+		if (is_member(&old, xid))
+			add_member(kept, xid);
+	}
+	if (old.newest < horizon.xmax)
+		return;
+
+	add_member(kept, old.newest);
+	if (old.wide)
+	{
+		uint64 first = Max(old.oldest, horizon.xmax);
+
+		add_member(kept, first);
+		kept->wide |= old.newest - first > 1;
+	}
+	else if (old.oldest >= horizon.xmax)
+		add_member(kept, old.oldest);
+}
+
+/* Make this transaction, which must have an xid, a member of these words. */
+void
+stamp_words(StampWord *const *words, int count)
+{
+	static SnapshotData snapshot_space = {.snapshot_type = SNAPSHOT_MVCC};
+	Snapshot running = NULL;
+	uint64 me = own_xid();
+	uint64 known_finished = Min(widen(RecentXmin, me), me);
+
+	for (int i = 0; i < count; i++)
+	{
+		uint64 word = pg_atomic_read_u64(words[i]);
+		Members kept;
+
+		if (i + PREFETCH_DISTANCE < count)
+			__builtin_prefetch(words[i + PREFETCH_DISTANCE], 1);
+		do
+		{
+			Members old = decode(word);
+
+			kept = (Members){me, me, false};
+			if (old.newest < known_finished ||
+				(old.oldest == me && old.newest == me))
+				continue;
+			if (!running)
+				running = GetSnapshotData(&snapshot_space);
+			keep_running(&kept, old, running);
+		} while (
+			!pg_atomic_compare_exchange_u64(words[i], &word, encode(kept)));
+	}
+}
+
+/*
+ * A transaction that was prepared before a restart or promotion has stamped
+ * nothing here.  Any moment after recovery gives a safe floor, and an early one
+ * holds the caches off least: this is called as each transaction ends, which
+ * includes the one that opens a session.
+ */
+void
+stamps_set_floor(void)
+{
+	uint64 unset = 0;
+
+	if (likely(pg_atomic_read_u64(&state->floor) != 0) || RecoveryInProgress())
+		return;
+	pg_atomic_compare_exchange_u64(
+		&state->floor, &unset,
+		U64FromFullTransactionId(ReadNextFullTransactionId()));
+}
+
+/* Has every transaction that this snapshot could disagree about stamped? */
+bool
+stamps_cover(const Horizon *horizon)
+{
+	stamps_set_floor();
+	return horizon->xmin >= pg_atomic_read_u64(&state->floor) &&
+		   horizon->xmax < MAX_XID;
+}
+
+/* Make statements that are under way read their DDL words again. */
+void
+stamps_note_ddl_activity(void)
+{
+	pg_atomic_fetch_add_u64(stamps_ddl_activity, 1);
+}
+
+/*
+ * DDL becomes visible before its invalidation messages go out.  It is "in
+ * flight" from before its stamps until after those messages.
+ */
+void
+stamps_begin_ddl(StampWord *const *words, int count)
+{
+	for (int i = 0; i < count; i++)
+		pg_atomic_fetch_add_u32(&ddl_in_flight[words[i] - coarse_words], 1);
+}
+
+void
+stamps_end_ddl(StampWord *const *words, int count)
+{
+	for (int i = 0; i < count; i++)
+		pg_atomic_fetch_sub_u32(&ddl_in_flight[words[i] - coarse_words], 1);
+	stamps_note_ddl_activity();
+}
+
+/* Call this after reading the word. */
+bool
+stamps_ddl_in_flight(const StampWord *word)
+{
+	pg_read_barrier();
+	return pg_atomic_read_u32(&ddl_in_flight[word - coarse_words]) != 0 ||
+		   pg_atomic_read_u32(&state->prepared_ddl_in_flight) != 0;
+}
+
+void
+stamps_note_prepared_ddl(void)
+{
+	uint64 old = pg_atomic_read_u64(&state->newest_prepared_ddl);
+
+	while (old < own_xid() && !pg_atomic_compare_exchange_u64(
+								  &state->newest_prepared_ddl, &old, own_xid()))
+		continue;
+}
+
+/*
+ * COMMIT PREPARED cannot tell what it commits, so it counts as DDL on every
+ * word, unless no prepared DDL can be outstanding.  Returns whether it counted.
+ */
+bool
+stamps_begin_prepared_ddl(void)
+{
+	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
+	uint64 oldest = widen(GetOldestTransactionIdConsideredRunning(), next);
+
+	stamps_set_floor();
+	if (oldest >= pg_atomic_read_u64(&state->floor) &&
+		oldest > pg_atomic_read_u64(&state->newest_prepared_ddl))
+		return false;
+	pg_atomic_fetch_add_u32(&state->prepared_ddl_in_flight, 1);
+	return true;
+}
+
+void
+stamps_end_prepared_ddl(void)
+{
+	pg_atomic_fetch_sub_u32(&state->prepared_ddl_in_flight, 1);
+	stamps_note_ddl_activity();
+}

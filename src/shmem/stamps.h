@@ -1,0 +1,54 @@
+/*
+ * stamps.h
+ *		Words that record which transactions last wrote something.
+ */
+#ifndef CACHETHRU_STAMPS_H
+#define CACHETHRU_STAMPS_H
+
+#include "port/atomics.h"
+#include "utils/snapshot.h"
+
+typedef pg_atomic_uint64 StampWord;
+
+/* A word is {newest member : 44, distance to the oldest : 19, wide : 1}. */
+#define STAMP_NEWEST_SHIFT 20
+
+/* A snapshot's bounds as 64-bit transaction ids. */
+typedef struct Horizon
+{
+	uint64 xmin;
+	uint64 xmax;
+} Horizon;
+
+extern void stamps_attach(bool create);
+extern Size stamps_memory(void);
+
+extern StampWord *stamp_key_word(uint64 hash, uint32 neighbour);
+extern StampWord *stamp_coarse_word(uint64 hash);
+
+extern Horizon stamp_horizon(Snapshot snapshot);
+extern bool stamp_members_finished(uint64 word, const Horizon *horizon,
+								   Snapshot snapshot);
+extern void stamp_words(StampWord *const *words, int count);
+
+extern void stamps_set_floor(void);
+extern bool stamps_cover(const Horizon *horizon);
+
+extern pg_atomic_uint64 *stamps_ddl_activity;
+extern void stamps_note_ddl_activity(void);
+extern void stamps_begin_ddl(StampWord *const *words, int count);
+extern void stamps_end_ddl(StampWord *const *words, int count);
+extern bool stamps_ddl_in_flight(const StampWord *word);
+extern void stamps_note_prepared_ddl(void);
+extern bool stamps_begin_prepared_ddl(void);
+extern void stamps_end_prepared_ddl(void);
+
+/* Does the snapshot see every writer of this word as finished? */
+static inline bool
+stamp_is_settled(uint64 word, const Horizon *horizon, Snapshot snapshot)
+{
+	return likely(word >> STAMP_NEWEST_SHIFT < horizon->xmin) ||
+		   stamp_members_finished(word, horizon, snapshot);
+}
+
+#endif

@@ -1,0 +1,594 @@
+/*
+ * store.c
+ *		Entries in shared memory: byte strings by key, within a fixed budget.
+ *
+ * Keys are hashed to partitions, each with its own lock, index, arena and
+ * policy.  Only changes take the lock, and never across a query.
+ *
+ * An entry is never changed in place.  To remove one, a writer unlinks it,
+ * advances the version that its hash falls on, and only then frees it.  So a
+ * reader that sees the same version before its probe and after its copy has
+ * copied a live entry.  Until then it must not interpret what it copied.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "settings.h"
+#include "shmem/lruk.h"
+#include "shmem/segment.h"
+#include "shmem/store.h"
+
+#ifndef PG_HAVE_8BYTE_SINGLE_COPY_ATOMICITY
+#error "cachethru needs a platform that reads and writes 64 bits atomically"
+#endif
+
+/* The default max_entries suits rows of about 100 bytes. */
+#define DEFAULT_BYTES_PER_ENTRY 200
+
+/* An entry of any size takes this much, with its index slot and history. */
+#define MIN_BYTES_PER_ENTRY 80
+
+#define HISTORY_MEMORY_DIVISOR 12
+#define NEGATIVE_MEMORY_DIVISOR 10
+
+/* Free space that may lie in holes before entries are split to fill them. */
+#define SLACK_DIVISOR 32
+
+/* Partitions are no smaller than this, so that each is a fair sample. */
+#define MIN_PARTITION_MEMORY ((Size) 32 * 1024 * 1024)
+#define MIN_PARTITION_ENTRIES 16384
+#define PREFERRED_PARTITIONS 16
+#define MAX_PARTITIONS 256
+
+/* Enough that an unrelated removal rarely makes a reader start again. */
+#define VERSIONS 256
+
+StaticAssertDecl(sizeof(EntryHeader) <= ARENA_CONTIGUOUS_PREFIX,
+				 "an entry's header must be in its first piece");
+
+typedef struct PartitionState
+{
+	LWLock lock; /* guards the partition's index, arena, policy and these */
+	uint32 entries;
+	uint32 negative_entries;
+	Size negative_bytes;
+} PartitionState;
+
+typedef struct Partition
+{
+	pg_atomic_uint32 *versions;
+	SlotTable table;
+	Arena arena;
+	Policy policy;
+	PartitionState *state;
+	uint32 max_entries;
+} Partition;
+
+static Partition partitions[MAX_PARTITIONS];
+static uint32 partition_count; /* a power of two */
+static uint32 max_entries;
+static pg_atomic_uint32 *total_entries;
+
+static uint32
+choose_partition_count(void)
+{
+	Size wanted = Min(segment_size() / MIN_PARTITION_MEMORY,
+					  max_entries / MIN_PARTITION_ENTRIES);
+	Size for_memory = (segment_size() - 1) / ARENA_MAX_SIZE + 1;
+
+	wanted = Max(Min(wanted, PREFERRED_PARTITIONS), 1);
+	return Max(pg_prevpower2_32(wanted), pg_nextpower2_32(for_memory));
+}
+
+static void
+attach_partition(Partition *partition, Size size, bool create)
+{
+	Size end = segment_remaining() - size;
+	uint32 share = max_entries / partition_count;
+	Size arena_bytes;
+
+	/* Hashing is uneven, and it is the total that is capped. */
+	partition->max_entries =
+		partition_count == 1 ? share : share + share / 32 + 64;
+
+	partition->state = segment_take(sizeof(PartitionState));
+	partition->versions = segment_take(sizeof(pg_atomic_uint32) * VERSIONS);
+	slots_attach(&partition->table, partition->max_entries, create);
+	lruk_attach(&partition->policy, &partition->table, partition->max_entries,
+				size / HISTORY_MEMORY_DIVISOR, create);
+	arena_bytes = segment_remaining() - end;
+	arena_attach(&partition->arena, segment_take(arena_bytes), arena_bytes,
+				 create);
+	if (!create)
+		return;
+
+	memset(partition->state, 0, sizeof(PartitionState));
+	segment_init_lock(&partition->state->lock);
+	for (int i = 0; i < VERSIONS; i++)
+		pg_atomic_init_u32(&partition->versions[i], 0);
+}
+
+/* Takes all that remains of the segment. */
+void
+store_attach(bool create)
+{
+	Size size;
+
+	if (cachethru_max_entries > 0)
+		max_entries = Min((Size) cachethru_max_entries,
+						  segment_size() / MIN_BYTES_PER_ENTRY);
+	else
+		max_entries = segment_size() / DEFAULT_BYTES_PER_ENTRY;
+	partition_count = choose_partition_count();
+
+	total_entries = segment_take(sizeof(pg_atomic_uint32));
+	if (create)
+		pg_atomic_init_u32(total_entries, 0);
+
+	size = TYPEALIGN_DOWN(PG_CACHE_LINE_SIZE,
+						  segment_remaining() / partition_count);
+	for (uint32 i = 0; i < partition_count; i++)
+		attach_partition(&partitions[i], size, create);
+}
+
+static inline const Partition *
+partition_of(uint64 hash)
+{
+	return &partitions[hash & (partition_count - 1)];
+}
+
+static inline uint32
+slot_hash(uint64 hash)
+{
+	return (uint32) (hash >> 32);
+}
+
+static inline pg_atomic_uint32 *
+version_of(const Partition *partition, uint32 hash)
+{
+	return &partition->versions[hash % VERSIONS];
+}
+
+/* Every allocation has room for it, so this is in bounds even once freed. */
+static inline const EntryHeader *
+header_at(const Partition *partition, Chunk chunk)
+{
+	return (const EntryHeader *) &partition->arena.base[chunk + 1];
+}
+
+/* A batch calls these two in turn for all its keys, to overlap the waits. */
+void
+store_prefetch_slot(uint64 hash)
+{
+	const SlotTable *table = &partition_of(hash)->table;
+
+	__builtin_prefetch(
+		&table->slots[slots_probe(table, slot_hash(hash)).position]);
+}
+
+void
+store_prefetch_entry(uint64 hash)
+{
+	const Partition *partition = partition_of(hash);
+	SlotProbe probe = slots_probe(&partition->table, slot_hash(hash));
+	Link link;
+
+	if (slots_next(&partition->table, &probe, &link))
+	{
+		const char *entry = (const char *) &partition->arena.base[link.chunk];
+
+		/* Three lines hold a typical entry; a longer one streams. */
+		__builtin_prefetch(entry);
+		__builtin_prefetch(entry + 64);
+		__builtin_prefetch(entry + 128);
+	}
+}
+
+static pg_noinline bool
+split_key_matches(const Partition *partition, Chunk chunk, const StoreKey *key)
+{
+	char bytes[MAX_KEY_SIZE];
+
+	return arena_read(&partition->arena, chunk, sizeof(EntryHeader), bytes,
+					  key->size) &&
+		   memcmp(bytes, key->bytes, key->size) == 0;
+}
+
+static inline bool
+key_matches(const Partition *partition, Chunk chunk, const StoreKey *key)
+{
+	const EntryHeader *header = header_at(partition, chunk);
+	const char *bytes;
+
+	if (header->cache_number != key->cache.number ||
+		header->key_size != key->size)
+		return false;
+	bytes =
+		arena_peek(&partition->arena, chunk, sizeof(EntryHeader), key->size);
+	if (unlikely(!bytes))
+		return split_key_matches(partition, chunk, key);
+
+	/* A constant length turns the commonest case into one comparison. */
+	if (key->size == sizeof(int64))
+		return memcmp(bytes, key->bytes, sizeof(int64)) == 0;
+	return memcmp(bytes, key->bytes, key->size) == 0;
+}
+
+static inline Slot *
+find_key(const Partition *partition, const StoreKey *key, Link *link)
+{
+	SlotProbe probe = slots_probe(&partition->table, slot_hash(key->hash));
+	Slot *slot;
+
+	while ((slot = slots_next(&partition->table, &probe, link)) != NULL)
+	{
+		pg_read_barrier();
+		if (key_matches(partition, link->chunk, key))
+			break;
+	}
+	return slot;
+}
+
+static inline bool
+is_still_there(const EntryRef *entry)
+{
+	pg_read_barrier();
+	return pg_atomic_read_u32(entry->version) == entry->version_seen;
+}
+
+/* Takes no lock.  Beside a concurrent change, it may miss an entry. */
+bool
+store_find(const StoreKey *key, EntryRef *entry)
+{
+	const Partition *partition = partition_of(key->hash);
+	Link link;
+
+	entry->partition = partition;
+	entry->version = version_of(partition, slot_hash(key->hash));
+	entry->version_seen = pg_atomic_read_u32(entry->version);
+	pg_read_barrier();
+
+	entry->slot = find_key(partition, key, &link);
+	if (!entry->slot)
+		return false;
+	entry->chunk = link.chunk;
+	entry->header = *header_at(partition, link.chunk);
+	return is_still_there(entry);
+}
+
+/* Returns a palloc'd copy, or NULL if the entry may have been removed. */
+void *
+store_copy_section(const EntryRef *entry, Section section)
+{
+	const Arena *arena = &entry->partition->arena;
+	Size size = entry->header.sizes[section];
+	Size offset = sizeof(EntryHeader) + entry->header.key_size;
+	const void *bytes;
+	void *copy = palloc(size);
+
+	for (Section before = 0; before < section; before++)
+		offset += entry->header.sizes[before];
+
+	bytes = arena_peek(arena, entry->chunk, offset, size);
+	if (likely(bytes))
+		memcpy(copy, bytes, size);
+	else if (!arena_read(arena, entry->chunk, offset, copy, size))
+		return NULL;
+	return is_still_there(entry) ? copy : NULL;
+}
+
+void
+store_touch(const EntryRef *entry)
+{
+	lruk_touch(&entry->partition->policy, entry->slot);
+}
+
+/* Count an entry in (+1) or out (-1).  Needs the lock, as do all below. */
+static void
+account(const Partition *partition, Link link, int sign)
+{
+	uint16 number = header_at(partition, link.chunk)->cache_number;
+	int64 bytes = sign * (int64) arena_footprint(&partition->arena, link.chunk);
+
+	partition->state->entries += sign;
+	if (link.level == LEVEL_NEGATIVE)
+	{
+		partition->state->negative_entries += sign;
+		partition->state->negative_bytes += bytes;
+	}
+	registry_add(number, COUNTER_ENTRIES, sign);
+	registry_add(number, COUNTER_BYTES, bytes);
+}
+
+static void
+remove_entry(const Partition *partition, Slot *slot)
+{
+	Link link = slot_link(slot);
+
+	account(partition, link, -1);
+	pg_atomic_fetch_sub_u32(total_entries, 1);
+	slots_remove(&partition->table, slot);
+
+	/* This is a full barrier, between the unlinking and the freeing. */
+	pg_atomic_fetch_add_u32(version_of(partition, link.hash), 1);
+	arena_free(&partition->arena, link.chunk);
+}
+
+static void
+evict(const Partition *partition, Slot *slot)
+{
+	registry_add(header_at(partition, slot_link(slot).chunk)->cache_number,
+				 COUNTER_EVICTIONS, 1);
+	lruk_remember(&partition->policy, slot);
+	remove_entry(partition, slot);
+}
+
+/* Returns false if the partition is empty. */
+static bool
+evict_one(const Partition *partition)
+{
+	Slot *negative = lruk_oldest_negative(&partition->policy);
+	Slot *victim = NULL;
+
+	if (!negative ||
+		!entry_has_expired(header_at(partition, slot_link(negative).chunk)))
+		victim = lruk_choose_victim(&partition->policy);
+	if (!victim)
+		victim = negative;
+	if (victim)
+		evict(partition, victim);
+	return victim != NULL;
+}
+
+/* Negative entries make room among themselves once they have their share. */
+static void
+limit_negatives(const Partition *partition, Size size)
+{
+	Size share = arena_size(&partition->arena) / NEGATIVE_MEMORY_DIVISOR;
+	Slot *oldest;
+
+	while ((oldest = lruk_oldest_negative(&partition->policy)) != NULL &&
+		   (lruk_negatives_full(&partition->policy) ||
+			partition->state->negative_bytes + size > share))
+		evict(partition, oldest);
+}
+
+/* Take one of the max_entries places. */
+static bool
+reserve_place(const Partition *partition)
+{
+	uint32 total = pg_atomic_read_u32(total_entries);
+
+	while (total < max_entries &&
+		   partition->state->entries < partition->max_entries)
+	{
+		if (pg_atomic_compare_exchange_u32(total_entries, &total, total + 1))
+			return true;
+	}
+	return false;
+}
+
+/* Evict until there is a place and memory for an entry.  Zero if none. */
+static Chunk
+make_room(const Partition *partition, Size size)
+{
+	const Arena *arena = &partition->arena;
+	Size slack = arena_size(arena) / SLACK_DIVISOR;
+	Chunk chunk;
+
+	while (!reserve_place(partition))
+	{
+		if (!evict_one(partition))
+			return 0;
+	}
+
+	/* This ends: an empty arena holds the largest entry in one piece. */
+	while (!(chunk = arena_allocate(arena, size,
+									arena_usable(arena) >= size + slack)))
+		evict_one(partition);
+	return chunk;
+}
+
+static void
+estimate_capacity(const Partition *partition)
+{
+	Size used = arena_used(&partition->arena);
+
+	if (used > 0)
+		lruk_set_capacity(&partition->policy,
+						  Min(partition->state->entries *
+								  arena_size(&partition->arena) / used,
+							  partition->max_entries));
+}
+
+static StoreResult
+put_locked(const Partition *partition, const StoreKey *key,
+		   const EntryHeader *header, const void *const sections[],
+		   int admit_after)
+{
+	const Policy *policy = &partition->policy;
+	Link old;
+	Slot *replaced;
+	Link link = {.hash = slot_hash(key->hash),
+				 .level =
+					 entry_is_negative(header) ? LEVEL_NEGATIVE : LEVEL_FIRST};
+	bool keeps_level = false;
+	uint64 history = 0;
+	Size offset = sizeof(EntryHeader) + key->size;
+	Size size = offset;
+
+	for (Section section = 0; section < SECTION_COUNT; section++)
+		size += header->sizes[section];
+
+	/* The only step that can fail comes before any change. */
+	slots_fit(&partition->table, partition->state->entries + 1);
+
+	replaced = find_key(partition, key, &old);
+	if (replaced)
+	{
+		/* Being invalidated is no reason to lose one's rank. */
+		keeps_level = old.level != LEVEL_NEGATIVE && link.level == LEVEL_FIRST;
+		lruk_touch(policy, replaced);
+		history = pg_atomic_read_u64(&replaced->history);
+		remove_entry(partition, replaced);
+	}
+	else if (admit_after > 1 && !lruk_admits(policy, link.hash, admit_after))
+		return STORE_NOT_ADMITTED;
+
+	if (link.level == LEVEL_NEGATIVE)
+		limit_negatives(partition, size);
+	else if (keeps_level)
+		link.level = LEVEL_SECOND;
+	else
+		history = lruk_note_miss(policy, link.hash);
+
+	link.chunk = make_room(partition, size);
+	if (!link.chunk)
+		return STORE_NOT_ADMITTED;
+
+	arena_write(&partition->arena, link.chunk, 0, header, sizeof(EntryHeader));
+	arena_write(&partition->arena, link.chunk, sizeof(EntryHeader), key->bytes,
+				key->size);
+	for (Section section = 0; section < SECTION_COUNT; section++)
+	{
+		arena_write(&partition->arena, link.chunk, offset, sections[section],
+					header->sizes[section]);
+		offset += header->sizes[section];
+	}
+
+	if (!keeps_level)
+		lruk_enqueue(policy, link.hash, link.level);
+	slots_insert(&partition->table, link, history);
+	account(partition, link, +1);
+	estimate_capacity(partition);
+	return STORE_DONE;
+}
+
+/* One entry may take half of a partition, whatever max_entry_size says. */
+Size
+store_max_value_size(void)
+{
+	return Min((Size) cachethru_max_entry_size,
+			   arena_size(&partitions[0].arena) / 2);
+}
+
+/* Add or replace an entry.  Its key's size and cache are filled in here. */
+StoreResult
+store_put(const StoreKey *key, EntryHeader header,
+		  const void *const sections[SECTION_COUNT], int admit_after)
+{
+	const Partition *partition = partition_of(key->hash);
+	StoreResult result = STORE_CACHE_GONE;
+
+	if ((Size) header.sizes[SECTION_ROWS] + header.sizes[SECTION_JSON] >
+		store_max_value_size())
+		return STORE_TOO_LARGE;
+	header.key_size = key->size;
+	header.cache_number = key->cache.number;
+
+	LWLockAcquire(&partition->state->lock, LW_EXCLUSIVE);
+	if (registry_is_current(key->cache))
+		result = put_locked(partition, key, &header, sections, admit_after);
+	LWLockRelease(&partition->state->lock);
+	return result;
+}
+
+/* Copies of the keys of a cache's entries, as StoreKeys with no hash. */
+List *
+store_list_keys(CacheId cache)
+{
+	List *keys = NIL;
+
+	for (uint32 i = 0; i < partition_count; i++)
+	{
+		const Partition *partition = &partitions[i];
+
+		CHECK_FOR_INTERRUPTS();
+		LWLockAcquire(&partition->state->lock, LW_SHARED);
+		for (uint32 j = 0; j < pg_atomic_read_u32(partition->table.size); j++)
+		{
+			Chunk chunk = slot_link(&partition->table.slots[j]).chunk;
+			const EntryHeader *header = header_at(partition, chunk);
+			StoreKey *key;
+
+			if (!chunk || header->cache_number != cache.number)
+				continue;
+			key = palloc(sizeof(StoreKey) + header->key_size);
+			*key = (StoreKey){0, (char *) (key + 1), header->key_size, cache};
+			arena_read(&partition->arena, chunk, sizeof(EntryHeader), key + 1,
+					   key->size);
+			keys = lappend(keys, key);
+		}
+		LWLockRelease(&partition->state->lock);
+	}
+
+	/* The number may have passed to another cache meanwhile. */
+	return registry_is_current(cache) ? keys : NIL;
+}
+
+/* Remove a cache's entries.  Cannot fail, so it is safe after a commit. */
+void
+store_empty_cache(CacheId cache)
+{
+	for (uint32 i = 0; i < partition_count; i++)
+	{
+		const Partition *partition = &partitions[i];
+		uint32 position = 0;
+
+		LWLockAcquire(&partition->state->lock, LW_EXCLUSIVE);
+		while (position < pg_atomic_read_u32(partition->table.size) &&
+			   registry_read(cache.number, COUNTER_ENTRIES) > 0)
+		{
+			Slot *slot = &partition->table.slots[position];
+			Chunk chunk = slot_link(slot).chunk;
+
+			/* A removal moves another entry into this slot. */
+			if (chunk &&
+				header_at(partition, chunk)->cache_number == cache.number)
+				remove_entry(partition, slot);
+			else
+				position++;
+		}
+		LWLockRelease(&partition->state->lock);
+	}
+}
+
+/* Forget one cache, or with an invalid relid all those of a database. */
+void
+store_release_caches(Oid database, Oid relid)
+{
+	CacheId cache;
+
+	while ((cache = registry_find(database, relid)).generation != 0)
+	{
+		if (registry_retire(cache))
+		{
+			store_empty_cache(cache);
+			registry_free(cache);
+		}
+	}
+}
+
+StoreUsage
+store_usage(void)
+{
+	StoreUsage usage = {.max_entries = max_entries};
+
+	for (uint32 i = 0; i < partition_count; i++)
+	{
+		const Partition *partition = &partitions[i];
+
+		LWLockAcquire(&partition->state->lock, LW_SHARED);
+		usage.used_bytes += (int64) arena_used(&partition->arena);
+		usage.entries += partition->state->entries;
+		usage.negative_entries += partition->state->negative_entries;
+		LWLockRelease(&partition->state->lock);
+
+		usage.entry_space += (int64) arena_size(&partition->arena);
+		usage.index_bytes += (int64) slots_memory(&partition->table);
+		usage.history_bytes += (int64) lruk_memory(&partition->policy);
+	}
+	return usage;
+}
