@@ -1,0 +1,117 @@
+/*
+ * analysis.h
+ *		Everything that a source's results depend on.
+ */
+#ifndef CACHETHRU_ANALYSIS_H
+#define CACHETHRU_ANALYSIS_H
+
+#include "access/tupdesc.h"
+#include "nodes/bitmapset.h"
+
+#include "catalog/keytype.h"
+#include "catalog/label.h"
+
+typedef struct KeyColumn
+{
+	AttrNumber attno;
+	char *name;
+	Oid declared_type;
+	KeyType type;
+} KeyColumn;
+
+/* A table or materialized view that an exact cache reads. */
+typedef struct Dependency
+{
+	Oid relid;
+	bool maps_to_key; /* scope "key", not "all" */
+	List *leaves;	  /* itself, or the partitions that hold its rows */
+	List *watches;	  /* none if only DDL can change it */
+} Dependency;
+
+/* In these two, an invalid role stands for the caller. */
+typedef struct RelationUse
+{
+	Oid relid;
+	Oid role;
+	Bitmapset *columns; /* as selectedCols has them */
+	bool has_row_security;
+} RelationUse;
+
+typedef struct FunctionUse
+{
+	Oid function;
+	Oid role;
+} FunctionUse;
+
+/* Why a source cannot be cached, as the error that cache_create() raises. */
+typedef struct Obstacle
+{
+	int sqlstate;
+	char *message; /* NULL if there is none */
+	const char *hint;
+} Obstacle;
+
+typedef struct Analysis
+{
+	const Label *label;
+	char *source_name;
+	Oid schema;
+	char relkind;
+	TupleDesc row_desc;
+	int row_traits; /* see types.h */
+	int key_count;
+	KeyColumn *keys;
+	bool key_is_dropped;
+
+	Obstacle obstacle;
+	uint64 fingerprint; /* of the definition, row type, rules and functions */
+
+	List *relations; /* OIDs of all that a query would lock */
+	List *related;	 /* and of others whose locks and DDL matter */
+	List *dependencies;
+	List *relation_uses;
+	List *function_uses;
+
+	/* What else a result depends on. */
+	List *settings; /* names */
+	bool runs_code; /* any expression at all, so the usual settings count */
+	bool reads_role;
+	bool reads_session_role;
+	bool reads_search_path;
+
+	bool parses_code; /* so this analysis holds for one role and search_path */
+	bool uses_any_name; /* any new relation might shadow one that it reads */
+	bool checks_domains;
+	bool reads_foreign;
+	bool reads_unknown;
+	bool is_parallel_unsafe;
+
+	/* While analyzing. */
+	int queries_visited;
+	List *open_views; /* that we are inside */
+	List *open_functions;
+	Oid unprintable_type; /* of some column, if it has TRAIT_PRINTS_CATALOG */
+	bool prints_records;
+} Analysis;
+
+/* Whose privileges apply at a place in a query; invalid for the caller's. */
+typedef struct Actor
+{
+	Oid relation_role; /* a view's owner, inside the view */
+	Oid current_role;  /* a function's owner, inside SECURITY DEFINER */
+} Actor;
+
+extern bool analysis_is_source_kind(char relkind);
+extern void analysis_run(Analysis *analysis, const Label *label);
+extern void analysis_require_cacheable(const Analysis *analysis);
+extern Dependency *analysis_dependency(const Analysis *analysis, Oid relid);
+
+/* For the parts of the analysis. */
+extern void analysis_refuse(Analysis *analysis, int sqlstate, const char *hint,
+							const char *format, ...) pg_attribute_printf(4, 5);
+extern void analysis_needs_ttl(Analysis *analysis, const char *what,
+							   const char *culprit);
+extern void analysis_fingerprint(Analysis *analysis, uint64 value);
+extern void analysis_add_setting(Analysis *analysis, const char *name);
+
+#endif

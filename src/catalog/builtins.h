@@ -1,0 +1,27 @@
+/*
+ * builtins.h
+ *		What the results of PostgreSQL's own functions depend on.
+ */
+#ifndef CACHETHRU_BUILTINS_H
+#define CACHETHRU_BUILTINS_H
+
+#include "catalog/pg_proc.h"
+
+typedef enum Builtin
+{
+	BUILTIN_PURE,	/* its arguments and the usual settings */
+	BUILTIN_PRINTS, /* and the text of its arguments' types */
+	BUILTIN_PARSES, /* and the input function of its result's type */
+	BUILTIN_ROLE,
+	BUILTIN_SESSION_ROLE,
+	BUILTIN_DATABASE_NAME,
+	BUILTIN_SETTING,
+	BUILTIN_CLOCK,
+	BUILTIN_VOLATILE, /* but the same for every role and session */
+	BUILTIN_RUNS_SQL,
+	BUILTIN_OTHER /* the catalogs, the server or the session */
+} Builtin;
+
+extern Builtin builtin_classify(const FormData_pg_proc *function);
+
+#endif

@@ -1,0 +1,168 @@
+/*
+ * ddlstamps.c
+ *		The catch-all: stamping whatever a transaction changed in the catalogs.
+ *
+ * PostgreSQL must itself tell every backend about TRUNCATE, rewrites, altered
+ * triggers, replaced functions and all other DDL.  Reading its invalidation
+ * messages just before the commit is therefore complete, where a list of
+ * commands would not be.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "postmaster/autovacuum.h"
+#include "storage/sinval.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/syscache.h"
+
+#include "catalog/ddlstamps.h"
+#include "catalog/words.h"
+#include "compat.h"
+
+/*
+ * Catalogs that can change a result or its JSON without invalidating any
+ * relation.  pg_type is not among them, since every temporary table changes it.
+ * Keep the list short: a process has only 64 syscache callbacks to share.
+ */
+static const int catalog_caches[] = {
+	CASTSOURCETARGET, ENUMOID,	   FOREIGNSERVEROID, NAMESPACEOID,	 OPEROID,
+	PROCOID,		  TSCONFIGMAP, TSDICTOID,		 USERMAPPINGOID,
+};
+
+static const int role_caches[] = {AUTHOID, AUTHMEMROLEMEM};
+
+/* What this transaction has counted as in flight. */
+static StampWord **flying_words;
+static int flying_count;
+static bool is_committing_prepared;
+
+void
+ddlstamps_on_catalog_change(SyscacheCallbackFunction callback)
+{
+	for (Size i = 0; i < lengthof(catalog_caches); i++)
+		CacheRegisterSyscacheCallback(catalog_caches[i], callback, 0);
+}
+
+void
+ddlstamps_on_role_change(SyscacheCallbackFunction callback)
+{
+	for (Size i = 0; i < lengthof(role_caches); i++)
+		CacheRegisterSyscacheCallback(role_caches[i], callback, 0);
+}
+
+static bool
+is_among(int cache, const int *caches, Size count)
+{
+	for (Size i = 0; i < count; i++)
+	{
+		if (caches[i] == cache)
+			return true;
+	}
+	return false;
+}
+
+/* A session's first temporary table may create these, which is no news. */
+static bool
+is_own_temp_schema(const SharedInvalCatcacheMsg *message)
+{
+	Oid schema;
+	Oid toast_schema;
+
+	if (message->id != NAMESPACEOID)
+		return false;
+	GetTempNamespaceState(&schema, &toast_schema);
+	return message->hashValue ==
+			   GetSysCacheHashValue1(NAMESPACEOID, ObjectIdGetDatum(schema)) ||
+		   message->hashValue ==
+			   GetSysCacheHashValue1(NAMESPACEOID,
+									 ObjectIdGetDatum(toast_schema));
+}
+
+static StampWord *
+word_for(const SharedInvalidationMessage *message)
+{
+	/* "All relations" has no OID, and so falls on the catalog word. */
+	if (message->id == SHAREDINVALRELCACHE_ID)
+		return relation_word(message->rc.relId);
+	if (message->id == SHAREDINVALCATALOG_ID)
+		return catalog_word();
+	if (is_among(message->id, role_caches, lengthof(role_caches)))
+		return role_word();
+	if (is_among(message->id, catalog_caches, lengthof(catalog_caches)) &&
+		!is_own_temp_schema(&message->cc))
+		return catalog_word();
+	return NULL;
+}
+
+/* Call before a commit or a PREPARE. */
+void
+ddlstamps_stamp(bool is_prepare)
+{
+	SharedInvalidationMessage *messages;
+	StampWord **words;
+	bool init_file_changed;
+	int message_count;
+	int count = 0;
+
+	/*
+	 * Snapshots do not show VACUUM's xid, so its stamp would look settled too
+	 * early.  Neither it nor autovacuum's ANALYZE changes any result.
+	 */
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+		(MyProc->statusFlags & PROC_IN_VACUUM) || AmAutoVacuumWorkerProcess())
+		return;
+
+	message_count =
+		xactGetCommittedInvalidationMessages(&messages, &init_file_changed);
+	if (message_count == 0)
+		return;
+	words = MemoryContextAlloc(TopTransactionContext,
+							   sizeof(StampWord *) * message_count);
+	for (int i = 0; i < message_count; i++)
+	{
+		words[count] = word_for(&messages[i]);
+		if (words[count])
+			count++;
+	}
+	if (count == 0)
+		return;
+
+	if (is_prepare)
+		stamps_note_prepared_ddl();
+	stamps_begin_ddl(words, count);
+	flying_words = words;
+	flying_count = count;
+	stamp_words(words, count);
+	stamps_note_ddl_activity();
+}
+
+/* Call before COMMIT PREPARED. */
+void
+ddlstamps_commit_prepared(void)
+{
+	if (!is_committing_prepared)
+		is_committing_prepared = stamps_begin_prepared_ddl();
+}
+
+/* The first callback that runs after the invalidation messages have gone. */
+static void
+land(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	if (phase != RESOURCE_RELEASE_AFTER_LOCKS ||
+		CurrentResourceOwner != TopTransactionResourceOwner)
+		return;
+	if (flying_count > 0)
+		stamps_end_ddl(flying_words, flying_count);
+	if (is_committing_prepared)
+		stamps_end_prepared_ddl();
+	flying_count = 0;
+	is_committing_prepared = false;
+}
+
+void
+ddlstamps_init(void)
+{
+	RegisterResourceReleaseCallback(land, NULL);
+}

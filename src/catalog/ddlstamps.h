@@ -1,0 +1,16 @@
+/*
+ * ddlstamps.h
+ *		The catch-all: stamping whatever a transaction changed in the catalogs.
+ */
+#ifndef CACHETHRU_DDLSTAMPS_H
+#define CACHETHRU_DDLSTAMPS_H
+
+#include "utils/inval.h"
+
+extern void ddlstamps_init(void);
+extern void ddlstamps_on_catalog_change(SyscacheCallbackFunction callback);
+extern void ddlstamps_on_role_change(SyscacheCallbackFunction callback);
+extern void ddlstamps_stamp(bool is_prepare);
+extern void ddlstamps_commit_prepared(void);
+
+#endif

@@ -1,0 +1,307 @@
+/*
+ * definition.c
+ *		A backend's analyzed definitions, kept up to date by invalidation.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "catalog/ddlstamps.h"
+#include "catalog/definition.h"
+#include "catalog/triggers.h"
+#include "catalog/watch.h"
+
+typedef struct DefinitionEntry
+{
+	Oid relid; /* hash key */
+	Definition *definition;
+} DefinitionEntry;
+
+typedef bool (*DefinitionTest)(const Definition *definition, Oid relid);
+
+uint64 definitions_changes = 1;
+uint64 definitions_epoch = 1;
+bool definitions_have_own_ddl = false;
+
+static HTAB *definitions;
+static bool have_invalid;
+
+static void
+invalidate_where(DefinitionTest is_affected, Oid relid)
+{
+	HASH_SEQ_STATUS scan;
+	DefinitionEntry *entry;
+
+	definitions_changes++;
+	definitions_epoch++;
+	if (!definitions)
+		return;
+	hash_seq_init(&scan, definitions);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+	{
+		if (entry->definition && is_affected(entry->definition, relid))
+		{
+			entry->definition->is_valid = false;
+			have_invalid = true;
+		}
+	}
+}
+
+static bool
+uses_relation(const Definition *definition, Oid relid)
+{
+	const Analysis *analysis = &definition->analysis;
+
+	return !OidIsValid(relid) || relid == definition->relid ||
+		   analysis->uses_any_name ||
+		   list_member_oid(analysis->relations, relid) ||
+		   list_member_oid(analysis->related, relid);
+}
+
+static bool
+checks_domains(const Definition *definition, Oid relid)
+{
+	return definition->analysis.checks_domains;
+}
+
+/* Privileges decide which schemas of search_path count. */
+static bool
+parses_code(const Definition *definition, Oid relid)
+{
+	return definition->analysis.parses_code;
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	invalidate_where(uses_relation, relid);
+}
+
+static void
+type_changed(Datum arg, int cache, uint32 hash)
+{
+	invalidate_where(checks_domains, InvalidOid);
+}
+
+/* Our own changes cannot be told from others', but they come with an xid. */
+static void
+suspect_own_ddl(void)
+{
+	definitions_have_own_ddl |=
+		TransactionIdIsValid(GetTopTransactionIdIfAny());
+}
+
+static void
+catalog_changed(Datum arg, int cache, uint32 hash)
+{
+	suspect_own_ddl();
+	invalidate_where(uses_relation, InvalidOid);
+}
+
+static void
+role_changed(Datum arg, int cache, uint32 hash)
+{
+	suspect_own_ddl();
+	invalidate_where(parses_code, InvalidOid);
+}
+
+/* Its owner is the one member of pg_database_owner. */
+static void
+database_changed(Datum arg, int cache, uint32 hash)
+{
+	invalidate_where(parses_code, InvalidOid);
+}
+
+void
+definitions_init(void)
+{
+	CacheRegisterRelcacheCallback(relation_changed, 0);
+	CacheRegisterSyscacheCallback(TYPEOID, type_changed, 0);
+	CacheRegisterSyscacheCallback(DATABASEOID, database_changed, 0);
+	ddlstamps_on_catalog_change(catalog_changed);
+	ddlstamps_on_role_change(role_changed);
+}
+
+static void
+add_lane(Definition *definition, uint32 parts)
+{
+	Lane *lanes = definition->lanes;
+
+	for (int i = 0; i < definition->lane_count; i++)
+	{
+		if (lanes[i].parts == parts)
+			return;
+	}
+	if (parts == 0)
+		return;
+	definition->lanes =
+		repalloc(lanes, sizeof(Lane) * (definition->lane_count + 1));
+	definition->lanes[definition->lane_count++] =
+		make_lane(definition->cache_salt, parts);
+}
+
+static void
+find_lanes(Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+	ListCell *dependency;
+	ListCell *watch;
+
+	/* cache_invalidate() names a whole key, so that lane is always first. */
+	definition->lanes = palloc(sizeof(Lane));
+	add_lane(definition,
+			 (uint32) ((UINT64CONST(1) << analysis->key_count) - 1));
+
+	foreach(dependency, analysis->dependencies)
+	{
+		foreach(watch, ((Dependency *) lfirst(dependency))->watches)
+			add_lane(definition, watch_parts(lfirst(watch)));
+	}
+}
+
+static void
+find_words(Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+	List *words = list_make1(catalog_word());
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(analysis->relations, analysis->related))
+		words = lappend(words, relation_word(lfirst_oid(cell)));
+	if (analysis->reads_role || analysis->settings != NIL)
+		words = lappend(words, role_word());
+	definition->ddl_words = words;
+
+	definition->cache_salt = cache_salt(definition->options->name);
+	definition->whole_word = whole_word(definition->cache_salt);
+	find_lanes(definition);
+}
+
+static void
+build(Definition *definition)
+{
+	Label *label = label_require(definition->relid);
+	Analysis *analysis = &definition->analysis;
+
+	definition->options = &label->options;
+	definition->parsed_as = GetUserId();
+	definition->parsed_path = pstrdup(namespace_search_path);
+	analysis_run(analysis, label);
+
+	if (!segment_attached)
+		definition->bypass_reason =
+			"cachethru is not in shared_preload_libraries";
+	else if (analysis->obstacle.message)
+		definition->bypass_reason = psprintf("the source cannot be cached: %s",
+											 analysis->obstacle.message);
+	else
+		definition->bypass_reason = triggers_explain_gap(analysis);
+
+	if (segment_attached)
+		find_words(definition);
+	definition->is_complete = true;
+}
+
+bool
+definition_is_current(const Definition *definition)
+{
+	if (!definition->is_valid || !definition->is_complete)
+		return false;
+	return !definition->analysis.parses_code ||
+		   (definition->parsed_as == GetUserId() &&
+			strcmp(definition->parsed_path, namespace_search_path) == 0);
+}
+
+/*
+ * The caller holds a lock on the source.  Raises an error if it has no cache.
+ * An invalidation that arrives meanwhile can leave the result already invalid.
+ */
+Definition *
+definition_get(Oid relid)
+{
+	DefinitionEntry *entry;
+	Definition *definition;
+	MemoryContext context;
+	MemoryContext caller;
+	bool found;
+
+	if (unlikely(!definitions))
+	{
+		HASHCTL control = {.keysize = sizeof(Oid),
+						   .entrysize = sizeof(DefinitionEntry)};
+
+		definitions = hash_create("cachethru definitions", 16, &control,
+								  HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(definitions, &relid, HASH_ENTER, &found);
+	if (!found)
+		entry->definition = NULL;
+	if (entry->definition && definition_is_current(entry->definition))
+		return entry->definition;
+
+	/* A lookup further up the stack may still be using the old one. */
+	if (entry->definition)
+	{
+		entry->definition->is_valid = false;
+		MemoryContextSetParent(entry->definition->context,
+							   TopTransactionContext);
+		entry->definition = NULL;
+		definitions_epoch++;
+	}
+
+	/* It is entered first, to hear of changes while it is being built. */
+	have_invalid = true;
+	context = AllocSetContextCreate(CacheMemoryContext, "cachethru definition",
+									ALLOCSET_SMALL_SIZES);
+	definition = MemoryContextAllocZero(context, sizeof(Definition));
+	definition->relid = relid;
+	definition->context = context;
+	definition->is_valid = true;
+	entry->definition = definition;
+
+	caller = MemoryContextSwitchTo(context);
+	build(definition);
+	MemoryContextSwitchTo(caller);
+	return definition;
+}
+
+/* Spares a catalog scan if this backend knows the cache already. */
+bool
+definition_exists(Oid relid)
+{
+	DefinitionEntry *entry =
+		definitions ? hash_search(definitions, &relid, HASH_FIND, NULL) : NULL;
+
+	return (entry && entry->definition &&
+			definition_is_current(entry->definition)) ||
+		   label_read(relid) != NULL;
+}
+
+void
+definitions_end_transaction(void)
+{
+	HASH_SEQ_STATUS scan;
+	DefinitionEntry *entry;
+
+	definitions_epoch++;
+	definitions_have_own_ddl = false;
+	if (!have_invalid)
+		return;
+
+	have_invalid = false;
+	hash_seq_init(&scan, definitions);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+	{
+		Definition *definition = entry->definition;
+
+		if (definition && definition->is_valid && definition->is_complete)
+			continue;
+		hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
+		if (definition)
+			MemoryContextDelete(definition->context);
+	}
+}

@@ -1,0 +1,49 @@
+/*
+ * definition.h
+ *		A backend's analyzed definitions, kept up to date by invalidation.
+ */
+#ifndef CACHETHRU_DEFINITION_H
+#define CACHETHRU_DEFINITION_H
+
+#include "catalog/analysis.h"
+#include "catalog/words.h"
+
+/* Stays in memory until its transaction ends, even once it is invalid. */
+typedef struct Definition
+{
+	Oid relid;
+	const CacheOptions *options;
+	Analysis analysis;
+	const char *bypass_reason; /* if no lookup can use the cache */
+
+	/* The words that an entry depends on; unset without shared memory. */
+	uint64 cache_salt;
+	StampWord *whole_word;
+	int lane_count;
+	Lane *lanes;
+	List *ddl_words;
+
+	bool is_valid;
+	bool is_complete;
+	Oid parsed_as; /* these two if analysis.parses_code */
+	char *parsed_path;
+	MemoryContext context;
+	struct Reader *reader; /* for the read path to keep its state in */
+} Definition;
+
+/* Advances whenever a definition or a privilege may have changed. */
+extern uint64 definitions_changes;
+
+/* Advances with that, and whenever this backend may have lost a lock. */
+extern uint64 definitions_epoch;
+
+/* May this transaction have changed a catalog that results depend on? */
+extern bool definitions_have_own_ddl;
+
+extern void definitions_init(void);
+extern Definition *definition_get(Oid relid);
+extern bool definition_exists(Oid relid);
+extern bool definition_is_current(const Definition *definition);
+extern void definitions_end_transaction(void);
+
+#endif

@@ -1,0 +1,415 @@
+/*
+ * functions.c
+ *		Analysis of the functions that a source calls.
+ *
+ * SQL bodies are read whatever their label, and IMMUTABLE functions in C are
+ * trusted.  Any other is opaque, since real schemas put IMMUTABLE on procedural
+ * functions that call now().
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_type.h"
+#include "commands/dbcommands.h"
+#include "executor/functions.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "catalog/builtins.h"
+#include "catalog/functions.h"
+#include "catalog/queries.h"
+#include "catalog/types.h"
+#include "compat.h"
+#include "shmem/hash.h"
+
+typedef struct Call
+{
+	Analysis *analysis;
+	HeapTuple tuple;
+	Form_pg_proc function;
+	Node *node; /* NULL for a function that an aggregate calls */
+	Actor actor;
+} Call;
+
+static char *
+name_of(const Call *call)
+{
+	return psprintf("%s()", NameStr(call->function->proname));
+}
+
+/* The result may depend on anything that the caller can reach. */
+static void
+note_unknown_reads(Analysis *analysis)
+{
+	analysis->reads_unknown = true;
+	analysis->reads_role = analysis->reads_session_role = true;
+	analysis->reads_search_path = true;
+}
+
+static void
+note_opaque(Analysis *analysis, const char *what, const char *culprit)
+{
+	const CacheOptions *options = &analysis->label->options;
+
+	if (options->is_exact || !options->vary_by)
+		analysis_refuse(
+			analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
+			options->is_exact ?
+				"Write it as a plain SELECT in SQL. If a function is truly "
+				"immutable, label it so and pass trust_immutable => true. "
+				"Otherwise use consistency => 'ttl' with vary_by." :
+				"Name the settings that its result depends on with vary_by, "
+				"or pass vary_by => '' if there are none.",
+			"it %s %s", what, culprit);
+	note_unknown_reads(analysis);
+}
+
+static void
+note_opaque_function(const Call *call)
+{
+	note_opaque(call->analysis, "calls opaque function", name_of(call));
+}
+
+void
+functions_note_side_effect(Analysis *analysis)
+{
+	note_opaque(analysis, "runs a statement that", "writes or locks rows");
+	analysis->is_parallel_unsafe = true;
+}
+
+/* Entries outlive ALTER DATABASE RENAME, which ends every session. */
+void
+functions_note_database_name(Analysis *analysis)
+{
+	analysis_fingerprint(analysis,
+						 hash_step_string(0, get_database_name(MyDatabaseId)));
+}
+
+static void
+add_use(Analysis *analysis, Oid function, Oid role)
+{
+	FunctionUse *use;
+	ListCell *cell;
+
+	foreach(cell, analysis->function_uses)
+	{
+		use = lfirst(cell);
+		if (use->function == function && use->role == role)
+			return;
+	}
+	use = palloc(sizeof(FunctionUse));
+	*use = (FunctionUse){function, role};
+	analysis->function_uses = lappend(analysis->function_uses, use);
+}
+
+static bool
+check_printed_argument(Node *node, Analysis *analysis)
+{
+	/* An aggregate wraps its arguments, and lists its ORDER BY beside them. */
+	if (node && IsA(node, TargetEntry))
+		node = (Node *) ((TargetEntry *) node)->expr;
+	if (node && IsA(node, List))
+		return expression_tree_walker(node, check_printed_argument, analysis);
+	if (node && !IsA(node, SortGroupClause))
+		type_check_printing(analysis, exprType(node));
+	return false;
+}
+
+static void
+visit_current_setting(const Call *call)
+{
+	Node *name = call->node && IsA(call->node, FuncExpr) ?
+					 linitial(((FuncExpr *) call->node)->args) :
+					 NULL;
+
+	if (!name || !IsA(name, Const))
+		note_opaque(call->analysis, "calls current_setting() with",
+					"a name that is not a constant");
+	else if (!((Const *) name)->constisnull)
+		analysis_add_setting(call->analysis,
+							 TextDatumGetCString(((Const *) name)->constvalue));
+}
+
+static void
+visit_builtin(const Call *call)
+{
+	Analysis *analysis = call->analysis;
+
+	switch (builtin_classify(call->function))
+	{
+		case BUILTIN_PURE:
+			break;
+		case BUILTIN_PRINTS:
+			analysis->prints_records |= !call->node;
+			expression_tree_walker(call->node, check_printed_argument,
+								   analysis);
+			break;
+		case BUILTIN_PARSES:
+			if (call->node)
+				type_check_parsing(analysis, exprType(call->node));
+			else
+				note_opaque_function(call);
+			break;
+		case BUILTIN_SESSION_ROLE:
+			analysis->reads_role = analysis->reads_session_role = true;
+			break;
+		case BUILTIN_ROLE:
+			analysis->reads_role = true;
+			break;
+		case BUILTIN_DATABASE_NAME:
+			functions_note_database_name(analysis);
+			break;
+		case BUILTIN_SETTING:
+			visit_current_setting(call);
+			break;
+		case BUILTIN_CLOCK:
+			analysis_needs_ttl(analysis, "reads the clock through",
+							   name_of(call));
+			break;
+		case BUILTIN_VOLATILE:
+			analysis_needs_ttl(analysis, "calls volatile function",
+							   name_of(call));
+			break;
+		case BUILTIN_RUNS_SQL:
+			note_opaque_function(call);
+			break;
+		case BUILTIN_OTHER:
+			analysis_needs_ttl(
+				analysis, "reads the catalogs or the server's state through",
+				name_of(call));
+			note_unknown_reads(analysis);
+			break;
+	}
+}
+
+static void
+visit_aggregate(const Call *call)
+{
+	HeapTuple tuple =
+		SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(call->function->oid));
+	Form_pg_aggregate form = (Form_pg_aggregate) GETSTRUCT(tuple);
+	Oid parts[] = {form->aggtransfn,	 form->aggfinalfn,
+				   form->aggcombinefn,	 form->aggserialfn,
+				   form->aggdeserialfn,	 form->aggmtransfn,
+				   form->aggminvtransfn, form->aggmfinalfn};
+
+	for (Size i = 0; i < lengthof(parts); i++)
+	{
+		if (!OidIsValid(parts[i]))
+			continue;
+		add_use(call->analysis, parts[i], call->function->proowner);
+		functions_visit(call->analysis, parts[i], NULL, call->actor);
+	}
+}
+
+static Datum
+attribute_of(const Call *call, AttrNumber attno)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(PROCOID, call->tuple, attno, &isnull);
+
+	return isnull ? (Datum) 0 : value;
+}
+
+static bool
+sets_search_path(const Call *call)
+{
+	Datum settings = attribute_of(call, Anum_pg_proc_proconfig);
+	Datum *items;
+	int count = 0;
+
+	if (settings)
+		deconstruct_array(DatumGetArrayTypeP(settings), TEXTOID, -1, false,
+						  TYPALIGN_INT, &items, NULL, &count);
+	for (int i = 0; i < count; i++)
+	{
+		const char *item = TextDatumGetCString(items[i]);
+
+		if (strncmp(item, "search_path=", strlen("search_path=")) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Its caller decides what the names in its text mean. */
+static void
+note_name_lookups(const Call *call)
+{
+	if (call->function->oid >= FirstNormalObjectId && !sets_search_path(call))
+		call->analysis->reads_role = call->analysis->reads_search_path = true;
+}
+
+/*
+ * The call that tells the parser a function's argument types and collation.
+ * Returns NULL if it is polymorphic and they are not known.
+ */
+static Node *
+typed_call(const Call *call)
+{
+	if (call->node && !IsA(call->node, RowCompareExpr))
+		return call->node;
+	for (int i = 0; i < call->function->pronargs; i++)
+	{
+		if (IsPolymorphicType(call->function->proargtypes.values[i]))
+			return NULL;
+	}
+	return (Node *) makeNode(FuncExpr);
+}
+
+static void
+visit_text_body(const Call *call, Actor actor)
+{
+	Analysis *analysis = call->analysis;
+	char *body = TextDatumGetCString(attribute_of(call, Anum_pg_proc_prosrc));
+	Node *node = typed_call(call);
+	SQLFunctionParseInfoPtr parameters;
+	ListCell *cell;
+
+	if (!node)
+	{
+		note_opaque_function(call);
+		return;
+	}
+	note_name_lookups(call);
+	analysis->parses_code = true;
+	analysis->uses_any_name |= call->function->oid >= FirstNormalObjectId;
+
+	parameters =
+		prepare_sql_fn_parse_info(call->tuple, node, exprInputCollation(node));
+	foreach(cell, raw_parser(body, RAW_PARSE_DEFAULT))
+	{
+		RawStmt *statement = lfirst(cell);
+
+		/* What follows may use objects that this one is to create. */
+		if (!IsA(statement->stmt, SelectStmt) ||
+			((SelectStmt *) statement->stmt)->intoClause)
+		{
+			functions_note_side_effect(analysis);
+			return;
+		}
+		queries_visit(
+			analysis,
+			parse_analyze_withcb(statement, body,
+								 (ParserSetupHook) sql_fn_parser_setup,
+								 parameters, NULL),
+			NIL, actor, body);
+	}
+}
+
+static void
+visit_stored_body(const Call *call, Datum body, Actor actor)
+{
+	Node *node = stringToNode(TextDatumGetCString(body));
+	ListCell *cell;
+
+	/* BEGIN ATOMIC is a list within a list; RETURN is a lone query. */
+	foreach(cell, IsA(node, List) ? linitial((List *) node) : list_make1(node))
+		queries_visit(call->analysis, lfirst(cell), NIL, actor, NULL);
+}
+
+/* Read the body as the role and under the settings that it would run with. */
+static void
+visit_sql_function(const Call *call)
+{
+	Datum body = attribute_of(call, Anum_pg_proc_prosqlbody);
+	Datum settings = attribute_of(call, Anum_pg_proc_proconfig);
+	Oid role = call->actor.current_role;
+	int nesting = NewGUCNestLevel();
+	Oid user;
+	int security;
+
+	GetUserIdAndSecContext(&user, &security);
+	if (call->function->prosecdef)
+	{
+		role = call->function->proowner;
+		SetUserIdAndSecContext(role, security | SECURITY_LOCAL_USERID_CHANGE);
+	}
+	if (settings)
+	{
+		Oid before = GetUserId();
+
+		ProcessGUCArray(DatumGetArrayTypeP(settings),
+						superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION,
+						GUC_ACTION_SAVE);
+		call->analysis->parses_code = true;
+		if (GetUserId() != before)
+			role = GetUserId();
+	}
+
+	if (body)
+		visit_stored_body(call, body, (Actor){role, role});
+	else
+		visit_text_body(call, (Actor){role, role});
+
+	/* After an error, the abort of the transaction does this. */
+	AtEOXact_GUC(true, nesting);
+	SetUserIdAndSecContext(user, security);
+}
+
+static void
+visit_user_function(const Call *call)
+{
+	Form_pg_proc function = call->function;
+	bool is_immutable = function->provolatile == PROVOLATILE_IMMUTABLE;
+	Oid builtin = InvalidOid;
+
+	if (function->prolang == INTERNALlanguageId)
+		builtin = fmgr_internal_function(
+			TextDatumGetCString(attribute_of(call, Anum_pg_proc_prosrc)));
+
+	if (OidIsValid(builtin))
+		functions_visit(call->analysis, builtin, call->node, call->actor);
+	else if (is_immutable && function->prolang == ClanguageId)
+		return;
+	else if (is_immutable && call->analysis->label->options.trust_immutable)
+		note_name_lookups(call);
+	else
+		note_opaque_function(call);
+}
+
+/* "node" is the expression that calls the function, if there is one. */
+void
+functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
+{
+	Call call = {.analysis = analysis, .node = node, .actor = actor};
+	bool is_builtin = function < FirstGenbkiObjectId;
+
+	check_stack_depth();
+	call.tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(call.tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	call.function = (Form_pg_proc) GETSTRUCT(call.tuple);
+
+	if (node)
+		add_use(analysis, function, actor.current_role);
+	analysis_fingerprint(
+		analysis,
+		hash_step(function, HeapTupleHeaderGetRawXmin(call.tuple->t_data)));
+	analysis->is_parallel_unsafe |=
+		call.function->proparallel != PROPARALLEL_SAFE;
+
+	/* A recursive call has nothing new to show. */
+	if (list_member_oid(analysis->open_functions, function))
+		return;
+	analysis->open_functions = lappend_oid(analysis->open_functions, function);
+
+	if (call.function->prolang == SQLlanguageId)
+		visit_sql_function(&call);
+	else if (is_builtin)
+		visit_builtin(&call);
+	else if (call.function->prokind == PROKIND_AGGREGATE)
+		visit_aggregate(&call);
+	else
+		visit_user_function(&call);
+
+	analysis->open_functions = list_delete_last(analysis->open_functions);
+}

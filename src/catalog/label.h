@@ -1,0 +1,29 @@
+/*
+ * label.h
+ *		Cache definitions as security labels.
+ */
+#ifndef CACHETHRU_LABEL_H
+#define CACHETHRU_LABEL_H
+
+#include "access/attnum.h"
+
+#include "catalog/options.h"
+
+typedef struct Label
+{
+	Oid relid;
+	char *json;
+	CacheOptions options;
+	AttrNumber key_attnos[MAX_KEY_COLUMNS]; /* invalid if since dropped */
+} Label;
+
+extern void label_register_provider(void);
+extern Label *label_read(Oid relid);
+extern Label *label_require(Oid relid);
+extern List *label_read_all(void);
+extern List *labels_named(List *labels, const char *name);
+extern char *label_choose_name(Oid relid);
+extern void label_write(const Label *label);
+extern void label_remove(Oid relid);
+
+#endif

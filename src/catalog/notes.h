@@ -1,0 +1,30 @@
+/*
+ * notes.h
+ *		The words that this transaction will stamp when it commits.
+ */
+#ifndef CACHETHRU_NOTES_H
+#define CACHETHRU_NOTES_H
+
+#include "shmem/stamps.h"
+
+/* One cache's notes.  Only is_whole is for callers to read. */
+typedef struct Notes
+{
+	bool is_whole; /* all keys are dropped, so noting more is pointless */
+	uint64 cache_salt;
+	StampWord **words;
+	int count;
+	int capacity;
+	struct Notes *next;
+} Notes;
+
+/* Advances as each transaction ends, when its Notes are freed. */
+extern uint64 notes_generation;
+
+extern Notes *notes_for(uint64 cache_salt);
+extern void notes_add(Notes *notes, StampWord *word);
+extern void notes_add_whole(Notes *notes);
+extern void notes_stamp(void);
+extern void notes_end_transaction(void);
+
+#endif

@@ -1,0 +1,299 @@
+/*
+ * queries.c
+ *		Analysis of the queries and expressions beneath a source.
+ *
+ * Each reference to a view or a CTE is visited on its own, because each may
+ * carry the key differently.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "catalog/functions.h"
+#include "catalog/keymap.h"
+#include "catalog/queries.h"
+#include "catalog/relations.h"
+#include "catalog/types.h"
+#include "compat.h"
+#include "shmem/hash.h"
+
+/* References multiply, so a few dozen nested CTEs could take for ever. */
+#define MAX_QUERIES 10000
+
+typedef struct Walk
+{
+	Analysis *analysis;
+	QueryLevel *level;
+	Actor actor;
+	const char *source_text; /* if the query is parsed anew for each use */
+	Node *call;
+} Walk;
+
+static void visit_query(const Walk *parent, Query *query, QueryLevel *outer,
+						List *pins);
+static bool visit_node(Node *node, Walk *walk);
+
+static bool
+visit_called_function(Oid function, void *context)
+{
+	Walk *walk = context;
+
+	functions_visit(walk->analysis, function, walk->call, walk->actor);
+	return false;
+}
+
+static void
+visit_value_function(Analysis *analysis, const SQLValueFunction *function)
+{
+	switch (function->op)
+	{
+		case SVFOP_CURRENT_ROLE:
+		case SVFOP_CURRENT_USER:
+		case SVFOP_USER:
+			analysis->reads_role = true;
+			break;
+		case SVFOP_SESSION_USER:
+			analysis->reads_role = analysis->reads_session_role = true;
+			break;
+		case SVFOP_CURRENT_CATALOG:
+			functions_note_database_name(analysis);
+			break;
+		case SVFOP_CURRENT_SCHEMA:
+			analysis_needs_ttl(analysis, "reads the catalogs through",
+							   "CURRENT_SCHEMA");
+			analysis->reads_role = analysis->reads_search_path = true;
+			break;
+		default:
+			analysis_needs_ttl(analysis, "reads the clock through",
+							   function->type == DATEOID ?
+								   "CURRENT_DATE" :
+								   "CURRENT_TIMESTAMP or the like");
+	}
+}
+
+/* In a function's text, 'now'::timestamptz is a new constant each time. */
+static void
+visit_constant(const Walk *walk, const Const *constant)
+{
+	static const char *const clock_words[] = {"now", "today", "tomorrow",
+											  "yesterday"};
+	const char *literal;
+	Size length;
+
+	if (!walk->source_text || constant->location < 0 ||
+		!(type_traits(walk->analysis, constant->consttype) &
+		  TRAIT_PARSES_UNSTABLY))
+		return;
+
+	/* Quoting other than the plain kind makes us read on to the end. */
+	literal = walk->source_text + constant->location;
+	length =
+		literal[0] == '\'' ? 1 + strcspn(literal + 1, "'") : strlen(literal);
+	for (Size start = 0; start < length; start++)
+	{
+		for (Size i = 0; i < lengthof(clock_words); i++)
+		{
+			if (pg_strncasecmp(literal + start, clock_words[i],
+							   strlen(clock_words[i])) == 0)
+				analysis_needs_ttl(walk->analysis, "reads the clock through",
+								   psprintf("'%s'", clock_words[i]));
+		}
+	}
+}
+
+/* A new constraint turns a result into an error. */
+static void
+visit_domain(Walk *walk, Oid domain)
+{
+	DomainConstraintRef *reference = palloc(sizeof(DomainConstraintRef));
+	ListCell *cell;
+
+	walk->analysis->checks_domains = true;
+	InitDomainConstraintRef(domain, reference, CurrentMemoryContext, false);
+	foreach(cell, reference->constraints)
+	{
+		Node *check =
+			(Node *) ((DomainConstraintState *) lfirst(cell))->check_expr;
+
+		analysis_fingerprint(walk->analysis,
+							 hash_step_string(domain, nodeToString(check)));
+		visit_node(check, walk);
+	}
+}
+
+/* Any value may end up in an anonymous record, whose fields have no types. */
+static void
+note_field_type(Analysis *analysis, Node *expression)
+{
+	if (type_traits(analysis, exprType(expression)) & TRAIT_PRINTS_CATALOG)
+		analysis->unprintable_type = exprType(expression);
+}
+
+static void
+visit_special_node(Node *node, Walk *walk)
+{
+	Analysis *analysis = walk->analysis;
+	ListCell *cell;
+
+	if (IsA(node, SQLValueFunction))
+		visit_value_function(analysis, (SQLValueFunction *) node);
+	else if (IsA(node, Const))
+		visit_constant(walk, (Const *) node);
+	else if (IsA(node, CoerceToDomain))
+		visit_domain(walk, exprType(node));
+	else if (IsA(node, Var) || IsA(node, FieldSelect))
+		note_field_type(analysis, node);
+	else if (IsA(node, TargetEntry))
+		note_field_type(analysis, (Node *) ((TargetEntry *) node)->expr);
+	else if (IsA(node, RowExpr))
+	{
+		note_field_type(analysis, node);
+		foreach(cell, ((RowExpr *) node)->args)
+			note_field_type(analysis, lfirst(cell));
+	}
+	else if (IsA(node, XmlExpr) || compat_is_json_constructor(node))
+		analysis->prints_records = true;
+	else if (compat_is_json_query(node))
+	{
+		type_check_parsing(analysis, exprType(node));
+		if (contain_mutable_functions(node))
+			analysis_needs_ttl(analysis, "can read the clock through",
+							   "an SQL/JSON query function");
+	}
+	else if (IsA(node, TableFunc))
+	{
+		foreach(cell, ((TableFunc *) node)->coltypes)
+			type_check_parsing(analysis, lfirst_oid(cell));
+	}
+}
+
+static bool
+visit_node(Node *node, Walk *walk)
+{
+	if (!node)
+		return false;
+	if (IsA(node, SubLink))
+	{
+		SubLink *sublink = (SubLink *) node;
+
+		visit_query(walk, castNode(Query, sublink->subselect), walk->level,
+					keymap_sublink_pins(walk->level, sublink));
+		return visit_node(sublink->testexpr, walk);
+	}
+
+	if (IsA(node, CoerceViaIO))
+	{
+		type_check_printing(walk->analysis,
+							exprType((Node *) ((CoerceViaIO *) node)->arg));
+		type_check_parsing(walk->analysis, exprType(node));
+	}
+	else
+	{
+		walk->call = node;
+		check_functions_in_node(node, visit_called_function, walk);
+		visit_special_node(node, walk);
+	}
+	return expression_tree_walker(node, visit_node, walk);
+}
+
+static void
+visit_cte(const Walk *walk, const RangeTblEntry *entry, List *pins)
+{
+	QueryLevel *owner = walk->level;
+	ListCell *cell;
+
+	if (entry->self_reference)
+		return;
+	for (Index up = 0; up < entry->ctelevelsup; up++)
+		owner = owner->outer;
+	foreach(cell, owner->query->cteList)
+	{
+		CommonTableExpr *cte = lfirst(cell);
+
+		/* In a recursion, the rows of one key feed those of others. */
+		if (strcmp(cte->ctename, entry->ctename) == 0)
+			visit_query(walk, castNode(Query, cte->ctequery), owner,
+						cte->cterecursive ? NIL : pins);
+	}
+}
+
+static void
+visit_entry(const Walk *walk, RangeTblEntry *entry, int varno)
+{
+	List *pins = keymap_entry_pins(walk->level, varno);
+	ListCell *function;
+	ListCell *type;
+
+	if (entry->rtekind == RTE_SUBQUERY)
+		visit_query(walk, entry->subquery, walk->level, pins);
+	else if (entry->rtekind == RTE_CTE)
+		visit_cte(walk, entry, pins);
+	else if (entry->rtekind == RTE_FUNCTION)
+	{
+		/* A column definition list is filled from text, as by json_to_record.
+		 */
+		foreach(function, entry->functions)
+		{
+			foreach(type, ((RangeTblFunction *) lfirst(function))->funccoltypes)
+				type_check_parsing(walk->analysis, lfirst_oid(type));
+		}
+	}
+	else if (entry->rtekind == RTE_RELATION &&
+			 bms_is_member(varno, walk->level->joined))
+	{
+		if (entry->tablesample)
+			analysis_needs_ttl(walk->analysis, "uses", "TABLESAMPLE");
+		relations_visit(
+			walk->analysis, entry->relid, entry->inh,
+			compat_permission(walk->level->query, entry)->selectedCols, pins,
+			walk->actor);
+	}
+}
+
+static void
+visit_query(const Walk *parent, Query *query, QueryLevel *outer, List *pins)
+{
+	Analysis *analysis = parent->analysis;
+	QueryLevel level = {.query = query, .outer = outer, .keys = analysis->keys};
+	Walk walk = *parent;
+	ListCell *cell;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (++analysis->queries_visited > MAX_QUERIES)
+	{
+		analysis_refuse(analysis, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+						"Cache a simpler view.",
+						"it expands to more than %d queries", MAX_QUERIES);
+		return;
+	}
+	if (query->commandType != CMD_SELECT || query->hasModifyingCTE ||
+		query->rowMarks != NIL)
+	{
+		functions_note_side_effect(analysis);
+		return;
+	}
+
+	walk.level = &level;
+	keymap_derive(&level, pins);
+	query_tree_walker(query, visit_node, &walk, QTW_IGNORE_RC_SUBQUERIES);
+	foreach(cell, query->rtable)
+		visit_entry(&walk, lfirst(cell), foreach_current_index(cell) + 1);
+}
+
+/* Visit the query of a view or a function.  The pins are on its output. */
+void
+queries_visit(Analysis *analysis, Query *query, List *pins, Actor actor,
+			  const char *source_text)
+{
+	Walk walk = {
+		.analysis = analysis, .actor = actor, .source_text = source_text};
+
+	visit_query(&walk, query, NULL, pins);
+}

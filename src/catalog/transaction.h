@@ -1,0 +1,27 @@
+/*
+ * transaction.h
+ *		What happens as a transaction ends, and in what order.
+ */
+#ifndef CACHETHRU_TRANSACTION_H
+#define CACHETHRU_TRANSACTION_H
+
+typedef enum Cleanup
+{
+	CLEANUP_EMPTY_ON_COMMIT,
+	CLEANUP_RELEASE_ON_COMMIT,
+	CLEANUP_RELEASE_ON_ABORT,
+	CLEANUP_TIME_INVALIDATION
+} Cleanup;
+
+/* Has a statement that writes started?  A foreign write takes no xid. */
+extern bool transaction_has_written;
+
+/* Was the snapshot imported, so that its age is unknown? */
+extern bool transaction_snapshot_is_imported;
+
+extern void transaction_init(void);
+extern void transaction_schedule(Cleanup cleanup, Oid database, Oid relid);
+extern void transaction_note_write(void);
+extern bool transaction_has_invalidated(Oid relid);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * triggers.h
+ *		The one trigger on each table, which all its caches share.
+ */
+#ifndef CACHETHRU_TRIGGERS_H
+#define CACHETHRU_TRIGGERS_H
+
+#include "nodes/parsenodes.h"
+
+#include "catalog/analysis.h"
+
+extern Oid triggers_function(void);
+extern char *triggers_explain_gap(const Analysis *analysis);
+extern void triggers_install(const Analysis *analysis, Oid role,
+							 bool enable_disabled);
+extern void triggers_prune(const char *cache_name, const Analysis *in_use,
+						   bool keep_trying);
+extern List *triggers_cache_names(Oid relid);
+extern void triggers_restore_always(Oid trigger);
+extern void triggers_make_way(const CreateTrigStmt *statement);
+
+#endif

@@ -1,0 +1,140 @@
+/*
+ * utility.c
+ *		The hooks through which users' DDL and transaction commands are seen.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_trigger.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/syscache.h"
+
+#include "catalog/ddlstamps.h"
+#include "catalog/follow.h"
+#include "catalog/transaction.h"
+#include "catalog/triggers.h"
+#include "catalog/utility.h"
+#include "compat.h"
+#include "shmem/segment.h"
+
+static ProcessUtility_hook_type next_utility_hook;
+static object_access_hook_type next_access_hook;
+
+/* Labels do not go with their provider, and would break later restores. */
+static void
+remove_all_caches(void)
+{
+	ListCell *cell;
+
+	foreach(cell, label_read_all())
+		label_remove(((Label *) lfirst(cell))->relid);
+	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, InvalidOid);
+}
+
+static void
+object_dropped(Oid class, Oid object, int column)
+{
+	Label *label;
+
+	if (class == RelationRelationId && column == 0 &&
+		(label = label_read(object)) != NULL)
+		follow_note_drop(label);
+	else if (class == ExtensionRelationId &&
+			 object == get_extension_oid("cachethru", true))
+		remove_all_caches();
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
+				 void *arg)
+{
+	if (next_access_hook)
+		next_access_hook(access, class, object, column, arg);
+
+	/* A database's OID can recur, and a copy keeps its relations' OIDs. */
+	if (class == DatabaseRelationId &&
+		(access == OAT_DROP || access == OAT_POST_CREATE))
+		transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, object, InvalidOid);
+	else if (access == OAT_DROP)
+		object_dropped(class, object, column);
+	else if (access == OAT_TRUNCATE)
+		transaction_note_write();
+	else if (access == OAT_POST_ALTER && class == TriggerRelationId)
+		follow_note_change(CHANGE_TRIGGER, object);
+	else if (access == OAT_POST_ALTER && class == RelationRelationId &&
+			 column != 0)
+		follow_note_change(CHANGE_COLUMN, object);
+	else if (class == ProcedureRelationId &&
+			 (access == OAT_POST_ALTER ||
+			  (access == OAT_POST_CREATE &&
+			   SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(object)))))
+	{
+		/* A new function is not visible yet, so this one is being replaced. */
+		follow_note_change(CHANGE_FUNCTION, object);
+	}
+}
+
+static void
+note_replaced_view(const RangeVar *name)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+
+	if (OidIsValid(relid))
+		follow_note_change(CHANGE_VIEW, relid);
+}
+
+static void
+before_statement(Node *statement)
+{
+	if (IsA(statement, TransactionStmt) && segment_attached &&
+		((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED &&
+		!RecoveryInProgress())
+		ddlstamps_commit_prepared();
+	else if (IsA(statement, VariableSetStmt) &&
+			 ((VariableSetStmt *) statement)->kind == VAR_SET_MULTI &&
+			 strcmp(((VariableSetStmt *) statement)->name,
+					"TRANSACTION SNAPSHOT") == 0)
+		transaction_snapshot_is_imported = true;
+	else if (IsA(statement, CreateTrigStmt))
+		triggers_make_way((CreateTrigStmt *) statement);
+	else if (IsA(statement, ViewStmt) && ((ViewStmt *) statement)->replace)
+		note_replaced_view(((ViewStmt *) statement)->view);
+	else if (IsA(statement, RuleStmt) &&
+			 ((RuleStmt *) statement)->event == CMD_SELECT)
+		note_replaced_view(((RuleStmt *) statement)->relation);
+}
+
+static void
+on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
+		   ProcessUtilityContext context, ParamListInfo parameters,
+		   QueryEnvironment *environment, DestReceiver *receiver,
+		   QueryCompletion *completion)
+{
+	NodeTag tag = nodeTag(plan->utilityStmt);
+
+	before_statement(plan->utilityStmt);
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		plan, text, is_read_only, context, parameters, environment, receiver,
+		completion);
+
+	/* These two may run in an aborted transaction, or before its snapshot. */
+	if (context != PROCESS_UTILITY_SUBCOMMAND && tag != T_TransactionStmt &&
+		tag != T_VariableSetStmt)
+		follow_after_statement();
+}
+
+void
+utility_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+	next_access_hook = object_access_hook;
+	object_access_hook = on_object_access;
+}

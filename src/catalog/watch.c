@@ -1,0 +1,142 @@
+/*
+ * watch.c
+ *		What a table's trigger does for one cache, as the trigger's arguments.
+ *
+ * A watch is three arguments, such as 'public.spend', 'user_id' and
+ * 'user_id,total'.  With them a writer needs no view, definition or lock of
+ * ours, and a reader checks that they say what it needs.  They are in users'
+ * dumps: every later release must read them.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "nodes/value.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "catalog/options.h"
+#include "catalog/watch.h"
+
+#define WATCH_ARGUMENTS 3
+#define ALL_COLUMNS "*"
+
+/* What is malformed is left out: a cache that needs it then bypasses. */
+List *
+watches_from_arguments(char **arguments, int count)
+{
+	List *watches = NIL;
+
+	for (; count >= WATCH_ARGUMENTS;
+		 count -= WATCH_ARGUMENTS, arguments += WATCH_ARGUMENTS)
+	{
+		Watch *watch = palloc0(sizeof(Watch));
+
+		watch->cache_name = pstrdup(arguments[0]);
+		watch->reads_all = strcmp(arguments[2], ALL_COLUMNS) == 0;
+		if (SplitIdentifierString(pstrdup(arguments[1]), ',',
+								  &watch->key_names) &&
+			list_length(watch->key_names) <= MAX_KEY_COLUMNS &&
+			(watch->reads_all ||
+			 SplitIdentifierString(pstrdup(arguments[2]), ',',
+								   &watch->read_names)))
+			watches = lappend(watches, watch);
+	}
+	return watches;
+}
+
+/* The reverse of SplitIdentifierString(). */
+char *
+join_names(List *names)
+{
+	StringInfo joined = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, names)
+		appendStringInfo(joined, "%s%s", joined->len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+	return joined->data;
+}
+
+/* Returns a list of String nodes. */
+List *
+watches_to_arguments(List *watches)
+{
+	List *arguments = NIL;
+	ListCell *cell;
+
+	foreach(cell, watches)
+	{
+		Watch *watch = lfirst(cell);
+
+		arguments = lappend(arguments, makeString(watch->cache_name));
+		arguments =
+			lappend(arguments, makeString(join_names(watch->key_names)));
+		arguments =
+			lappend(arguments, makeString(watch->reads_all ?
+											  ALL_COLUMNS :
+											  join_names(watch->read_names)));
+	}
+	return arguments;
+}
+
+/* The key positions that the table carries, as a mask. */
+uint32
+watch_parts(const Watch *watch)
+{
+	uint32 parts = 0;
+	ListCell *cell;
+
+	foreach(cell, watch->key_names)
+	{
+		if (*(const char *) lfirst(cell) != '\0')
+			parts |= (uint32) 1 << foreach_current_index(cell);
+	}
+	return parts;
+}
+
+static bool
+has_name(List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(lfirst(cell), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+covers(const Watch *watch, const Watch *needed)
+{
+	ListCell *cell;
+
+	if (strcmp(watch->cache_name, needed->cache_name) != 0)
+		return false;
+	if (watch->key_names != NIL && strcmp(join_names(watch->key_names),
+										  join_names(needed->key_names)) != 0)
+		return false;
+	if (watch->reads_all || needed->reads_all)
+		return watch->reads_all;
+	foreach(cell, needed->read_names)
+	{
+		if (!has_name(watch->read_names, lfirst(cell)))
+			return false;
+	}
+	return true;
+}
+
+/* Does one of the watches drop at least what the needed one would? */
+bool
+watches_cover(List *watches, const Watch *needed)
+{
+	ListCell *cell;
+
+	foreach(cell, watches)
+	{
+		if (covers(lfirst(cell), needed))
+			return true;
+	}
+	return false;
+}

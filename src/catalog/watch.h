@@ -1,0 +1,31 @@
+/*
+ * watch.h
+ *		What a table's trigger does for one cache, as the trigger's arguments.
+ */
+#ifndef CACHETHRU_WATCH_H
+#define CACHETHRU_WATCH_H
+
+#include "nodes/pg_list.h"
+
+typedef struct Watch
+{
+	char *cache_name;
+
+	/*
+	 * For each key position, the column that carries it, or "".  With none, a
+	 * write drops the whole cache.
+	 */
+	List *key_names;
+
+	/* An UPDATE that changes none of these drops nothing. */
+	List *read_names;
+	bool reads_all;
+} Watch;
+
+extern List *watches_from_arguments(char **arguments, int count);
+extern List *watches_to_arguments(List *watches);
+extern uint32 watch_parts(const Watch *watch);
+extern bool watches_cover(List *watches, const Watch *needed);
+extern char *join_names(List *names);
+
+#endif

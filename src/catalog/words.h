@@ -1,0 +1,95 @@
+/*
+ * words.h
+ *		Which stamp word stands for what.  Readers and writers meet here.
+ */
+#ifndef CACHETHRU_WORDS_H
+#define CACHETHRU_WORDS_H
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "shmem/hash.h"
+#include "shmem/segment.h"
+#include "shmem/stamps.h"
+
+/* Serial keys get neighbouring words: a page of them at a time. */
+#define NEIGHBOUR_BITS 9
+
+/*
+ * The key columns that a table carries, for one cache.  All the tables that
+ * carry the same ones stamp the same words, so a hit reads one for them all.
+ */
+typedef struct Lane
+{
+	uint32 parts; /* a mask of key positions, not empty */
+	uint64 salt;
+} Lane;
+
+static inline uint64
+database_salt(void)
+{
+	return hash_step(segment_seed, MyDatabaseId);
+}
+
+static inline uint64
+cache_salt(const char *cache_name)
+{
+	return hash_step_string(database_salt(), cache_name);
+}
+
+static inline Lane
+make_lane(uint64 cache_salt, uint32 parts)
+{
+	return (Lane){parts, hash_step(cache_salt, parts)};
+}
+
+/* Stamped when a row with these values is written; see keytype_hash(). */
+static inline StampWord *
+key_word(const Lane *lane, const uint64 *hashes)
+{
+	uint64 hash = lane->salt;
+	uint32 parts = lane->parts;
+	uint64 last;
+
+	for (; (parts & (parts - 1)) != 0; parts &= parts - 1)
+		hash = hash_step(hash, hashes[pg_rightmost_one_pos32(parts)]);
+	last = hashes[pg_rightmost_one_pos32(parts)];
+	return stamp_key_word(hash_step(hash, last >> NEIGHBOUR_BITS),
+						  last % (1 << NEIGHBOUR_BITS));
+}
+
+/* Stamped by a write that may affect any key of the cache. */
+static inline StampWord *
+whole_word(uint64 cache_salt)
+{
+	return stamp_coarse_word(cache_salt);
+}
+
+static inline uint64
+relation_salt(Oid relid)
+{
+	return hash_step(database_salt(), relid);
+}
+
+/* Stamped by DDL on a relation. */
+static inline StampWord *
+relation_word(Oid relid)
+{
+	return stamp_coarse_word(relation_salt(relid));
+}
+
+/* Stamped when a function, operator, enum or the like changes. */
+static inline StampWord *
+catalog_word(void)
+{
+	return relation_word(InvalidOid);
+}
+
+/* Stamped when a role changes, from any database. */
+static inline StampWord *
+role_word(void)
+{
+	return stamp_coarse_word(segment_seed);
+}
+
+#endif

@@ -1,0 +1,254 @@
+/*
+ * writes.c
+ *		The row trigger: from a written row to the words that it affects.
+ *
+ * This runs in every writer, so it takes no lock and looks at nothing but the
+ * trigger's own arguments and table.  What it cannot make sense of drops the
+ * whole cache.
+ */
+#include "postgres.h"
+
+#include "executor/tuptable.h"
+#include "parser/parse_relation.h"
+#include "utils/datum.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "catalog/keytype.h"
+#include "catalog/notes.h"
+#include "catalog/options.h"
+#include "catalog/watch.h"
+#include "catalog/words.h"
+#include "catalog/writes.h"
+#include "compat.h"
+
+/* A watch, resolved against one table. */
+typedef struct Watcher
+{
+	uint64 cache_salt;
+	Lane lane; /* no parts if every write drops the whole cache */
+	int key_count;
+	AttrNumber *key_attnos; /* these two by key position */
+	KeyType *key_types;
+	bool reads_all;
+	List *read_attnos;
+	Notes *notes;
+	uint64 notes_generation;
+} Watcher;
+
+typedef struct TriggerWatchers
+{
+	Oid trigger; /* hash key */
+	Oid relid;
+	bool is_valid;
+	MemoryContext context;
+	List *watchers;
+} TriggerWatchers;
+
+/* Entries are never removed, since fn_extra points at them. */
+static HTAB *known_triggers;
+
+static void
+forget_table(Datum arg, Oid relid)
+{
+	HASH_SEQ_STATUS scan;
+	TriggerWatchers *entry;
+
+	hash_seq_init(&scan, known_triggers);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+	{
+		if (entry->relid == relid || !OidIsValid(relid))
+			entry->is_valid = false;
+	}
+}
+
+/* Returns NULL unless the table's rows store this column. */
+static Form_pg_attribute
+stored_column(Relation table, const char *name)
+{
+	int attno = attnameAttNum(table, name, false);
+	Form_pg_attribute column;
+
+	if (attno == InvalidAttrNumber)
+		return NULL;
+	column = TupleDescAttr(RelationGetDescr(table), attno - 1);
+	return compat_is_virtual(column) ? NULL : column;
+}
+
+/* Returns the key positions that the table carries, or none if in doubt. */
+static uint32
+resolve_key(Watcher *watcher, const Watch *watch, Relation table)
+{
+	uint32 parts = watch_parts(watch);
+
+	watcher->key_count = list_length(watch->key_names);
+	watcher->key_attnos = palloc0(sizeof(AttrNumber) * watcher->key_count);
+	watcher->key_types = palloc0(sizeof(KeyType) * watcher->key_count);
+	for (int part = 0; part < watcher->key_count; part++)
+	{
+		Form_pg_attribute column;
+
+		if (!(parts & ((uint32) 1 << part)))
+			continue;
+		column = stored_column(table, list_nth(watch->key_names, part));
+		if (!column || !keytype_init(&watcher->key_types[part],
+									 column->atttypid, column->attcollation))
+			return 0;
+		watcher->key_attnos[part] = column->attnum;
+	}
+	return parts;
+}
+
+static Watcher *
+resolve_watch(const Watch *watch, Relation table)
+{
+	Watcher *watcher = palloc0(sizeof(Watcher));
+	ListCell *cell;
+
+	watcher->cache_salt = cache_salt(watch->cache_name);
+	watcher->lane =
+		make_lane(watcher->cache_salt, resolve_key(watcher, watch, table));
+	watcher->reads_all = watch->reads_all;
+	foreach(cell, watch->read_names)
+	{
+		Form_pg_attribute column = stored_column(table, lfirst(cell));
+
+		if (column)
+			watcher->read_attnos =
+				lappend_int(watcher->read_attnos, column->attnum);
+		else
+			watcher->reads_all = true;
+	}
+	return watcher;
+}
+
+static void
+resolve_trigger(TriggerWatchers *entry, const Trigger *trigger, Relation table)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	if (!entry->context)
+		entry->context = AllocSetContextCreate(
+			CacheMemoryContext, "cachethru trigger", ALLOCSET_SMALL_SIZES);
+	MemoryContextReset(entry->context);
+	entry->relid = RelationGetRelid(table);
+	entry->watchers = NIL;
+
+	/* The writer's lock keeps the columns and the trigger as they are. */
+	caller = MemoryContextSwitchTo(entry->context);
+	foreach(cell, watches_from_arguments(trigger->tgargs, trigger->tgnargs))
+		entry->watchers =
+			lappend(entry->watchers, resolve_watch(lfirst(cell), table));
+	MemoryContextSwitchTo(caller);
+	entry->is_valid = true;
+}
+
+static TriggerWatchers *
+find_trigger(Oid trigger)
+{
+	TriggerWatchers *entry;
+	bool found;
+
+	if (!known_triggers)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid),
+						   .entrysize = sizeof(TriggerWatchers)};
+
+		known_triggers = hash_create("cachethru triggers", 16, &control,
+									 HASH_ELEM | HASH_BLOBS);
+		CacheRegisterRelcacheCallback(forget_table, 0);
+	}
+	entry = hash_search(known_triggers, &trigger, HASH_ENTER, &found);
+	if (!found)
+		*entry = (TriggerWatchers){.trigger = trigger};
+	return entry;
+}
+
+/* Compares stored bytes, so an equal value toasted anew counts as a change. */
+static bool
+reads_a_change(const Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
+{
+	ListCell *cell;
+
+	foreach(cell, watcher->read_attnos)
+	{
+		int attno = lfirst_int(cell);
+		Form_pg_attribute column =
+			TupleDescAttr(old->tts_tupleDescriptor, attno - 1);
+		bool old_is_null;
+		bool new_is_null;
+		Datum old_value = slot_getattr(old, attno, &old_is_null);
+		Datum new_value = slot_getattr(new, attno, &new_is_null);
+
+		if (old_is_null != new_is_null ||
+			(!old_is_null && !datumIsEqual(old_value, new_value,
+										   column->attbyval, column->attlen)))
+			return true;
+	}
+	return watcher->reads_all;
+}
+
+static void
+note_row(const Watcher *watcher, TupleTableSlot *row)
+{
+	uint64 hashes[MAX_KEY_COLUMNS];
+
+	for (int part = 0; part < watcher->key_count; part++)
+	{
+		bool isnull;
+		Datum value;
+
+		if (watcher->key_attnos[part] == InvalidAttrNumber)
+			continue;
+		value = slot_getattr(row, watcher->key_attnos[part], &isnull);
+
+		/* NULL equals no key. */
+		if (isnull)
+			return;
+		hashes[part] = keytype_hash(&watcher->key_types[part], value);
+	}
+	notes_add(watcher->notes, key_word(&watcher->lane, hashes));
+}
+
+static void
+note_event(Watcher *watcher, const TriggerData *event)
+{
+	bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
+
+	if (watcher->notes_generation != notes_generation)
+	{
+		watcher->notes = notes_for(watcher->cache_salt);
+		watcher->notes_generation = notes_generation;
+	}
+	if (watcher->notes->is_whole ||
+		(is_update &&
+		 !reads_a_change(watcher, event->tg_trigslot, event->tg_newslot)))
+		return;
+
+	if (watcher->lane.parts == 0)
+		notes_add_whole(watcher->notes);
+	else
+	{
+		note_row(watcher, event->tg_trigslot);
+		if (is_update)
+			note_row(watcher, event->tg_newslot);
+	}
+}
+
+/* For an AFTER ROW event. */
+void
+writes_note(const TriggerData *event, FmgrInfo *caller)
+{
+	TriggerWatchers *entry = caller->fn_extra;
+	ListCell *cell;
+
+	if (!entry || entry->trigger != event->tg_trigger->tgoid)
+		entry = caller->fn_extra = find_trigger(event->tg_trigger->tgoid);
+	if (!entry->is_valid)
+		resolve_trigger(entry, event->tg_trigger, event->tg_relation);
+	foreach(cell, entry->watchers)
+		note_event(lfirst(cell), event);
+}
