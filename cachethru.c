@@ -1,0 +1,98 @@
+/*
+ * cachethru.c
+ *		A read-through cache in shared memory: its settings and hooks.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "catalog/ddlstamps.h"
+#include "catalog/definition.h"
+#include "catalog/transaction.h"
+#include "catalog/utility.h"
+#include "settings.h"
+#include "shmem/segment.h"
+
+PG_MODULE_MAGIC;
+
+#define KB_PER_MB 1024
+#define MAX_MEMORY_KB (256 * KB_PER_MB * KB_PER_MB)
+#define MIN_ENTRIES 100
+
+int cachethru_memory = 256 * KB_PER_MB;
+int cachethru_max_entries = 0;
+int cachethru_k = 3;
+int cachethru_max_entry_size = 1024 * 1024;
+int cachethru_wait_timeout = 2 * 60 * 1000;
+bool cachethru_enabled = true;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+static bool
+check_max_entries(int *value, void **extra, GucSource source)
+{
+	GUC_check_errdetail("It must be at least %d, or 0 to derive it from "
+						"cachethru.memory.",
+						MIN_ENTRIES);
+	return *value == 0 || *value >= MIN_ENTRIES;
+}
+
+/* These can be defined only while the postmaster starts. */
+static void
+define_memory_settings(void)
+{
+	DefineCustomIntVariable(
+		"cachethru.memory",
+		"Shared memory for all caches and their bookkeeping.", NULL,
+		&cachethru_memory, cachethru_memory, KB_PER_MB, MAX_MEMORY_KB,
+		PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"cachethru.max_entries", "Most entries in all caches together.",
+		"0 derives it from cachethru.memory.", &cachethru_max_entries,
+		cachethru_max_entries, 0, INT_MAX, PGC_POSTMASTER, 0, check_max_entries,
+		NULL, NULL);
+}
+
+static void
+define_settings(void)
+{
+	DefineCustomIntVariable("cachethru.k", "The K of LRU-K eviction.", NULL,
+							&cachethru_k, cachethru_k, 1, MAX_K, PGC_SIGHUP, 0,
+							NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"cachethru.max_entry_size", "Largest result that is stored.",
+		"Larger ones are answered from the source each time.",
+		&cachethru_max_entry_size, cachethru_max_entry_size, 1,
+		MaxAllocSize / 2, PGC_SIGHUP, GUC_UNIT_BYTE, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"cachethru.wait_timeout",
+		"How long to wait for another connection's load of a key.",
+		"After it, one waiter starts its own load. 0 never waits.",
+		&cachethru_wait_timeout, cachethru_wait_timeout, 0, INT_MAX,
+		PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"cachethru.enabled", "Answers lookups from the cache.",
+		"Off bypasses it. Invalidation never stops.", &cachethru_enabled,
+		cachethru_enabled, PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+/* Without preloading there is no cache, but definitions and lookups work. */
+void
+_PG_init(void)
+{
+	define_settings();
+	if (process_shared_preload_libraries_in_progress)
+	{
+		define_memory_settings();
+		MarkGUCPrefixReserved("cachethru");
+		segment_reserve();
+		ddlstamps_init();
+	}
+	label_register_provider();
+	definitions_init();
+	transaction_init();
+	utility_init();
+}

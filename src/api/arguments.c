@@ -1,0 +1,238 @@
+/*
+ * arguments.c
+ *		The source and key arguments that the SQL functions share.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaddress.h"
+#include "catalog/pg_type.h"
+#include "storage/sinval.h"
+#include "utils/array.h"
+#include "utils/arrayaccess.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/arguments.h"
+
+/* Each key of a batch takes about 200 bytes while it is looked up. */
+#define MAX_BATCH_SIZE 1000000
+
+static void
+require_source(FunctionCallInfo fcinfo)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the source of a cache cannot be null"),
+						errhint("Name a table or a view.")));
+}
+
+/* The first argument, as a regclass. */
+Oid
+arguments_relation(FunctionCallInfo fcinfo)
+{
+	require_source(fcinfo);
+	if (get_rel_relkind(PG_GETARG_OID(0)) == '\0')
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist",
+							   PG_GETARG_OID(0)),
+						errhint("Name a table or a view.")));
+	return PG_GETARG_OID(0);
+}
+
+void
+arguments_require_owner(Oid relid)
+{
+	if (!compat_owns_relation(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER,
+					   get_relkind_objtype(get_rel_relkind(relid)),
+					   get_rel_name(relid));
+}
+
+/* While we waited for the lock, the name may have passed to another relation.
+ */
+static Oid
+lock_by_name(const text *name)
+{
+	Datum string = CStringGetDatum(text_to_cstring(name));
+
+	for (Oid locked = InvalidOid;;)
+	{
+		uint64 messages = SharedInvalidMessageCounter;
+		Oid relid = DatumGetObjectId(DirectFunctionCall1(regclassin, string));
+
+		if (relid == locked)
+			return relid;
+		reader_lock(relid);
+		if (messages == SharedInvalidMessageCounter)
+			return relid;
+		locked = relid;
+	}
+}
+
+static Oid
+lock_by_row_type(Oid type)
+{
+	Oid relid = get_typ_typrelid(type);
+
+	if (!OidIsValid(relid))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("a value of type %s does not name a cache's source",
+					format_type_be(type)),
+			 errhint("Pass the source's name as text, as in 'users', or its "
+					 "row type, as in NULL::users.")));
+	reader_lock(relid);
+	return relid;
+}
+
+/* The slow half of arguments_site(). */
+CallSite *
+arguments_open_site(FunctionCallInfo fcinfo)
+{
+	FmgrInfo *caller = fcinfo->flinfo;
+	CallSite *site = caller->fn_extra;
+	Oid relid;
+
+	if (!site)
+	{
+		site = caller->fn_extra =
+			MemoryContextAllocZero(caller->fn_mcxt, sizeof(CallSite));
+		site->source_type = get_fn_expr_argtype(caller, 0);
+		site->is_variadic = get_fn_expr_variadic(caller);
+	}
+	site->epoch = 0;
+	site->only_input = NULL;
+
+	if (site->source_type != TEXTOID)
+		relid = lock_by_row_type(site->source_type);
+	else
+	{
+		MemoryContext old;
+
+		require_source(fcinfo);
+		if (!site->source_name || !arguments_name_is_same(site, fcinfo))
+		{
+			text *outdated = site->source_name;
+
+			old = MemoryContextSwitchTo(caller->fn_mcxt);
+			site->source_name = PG_GETARG_TEXT_P_COPY(0);
+			MemoryContextSwitchTo(old);
+			if (outdated)
+				pfree(outdated);
+		}
+		relid = lock_by_name(site->source_name);
+	}
+
+	site->reader = reader_open(relid);
+	site->epoch = site->reader->judged_in.epoch;
+	site->verdict_number = site->reader->verdict_number;
+	return site;
+}
+
+static void
+require_key_count(const Analysis *analysis, int given, const char *hint)
+{
+	if (given != analysis->key_count)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg_plural("the cache on \"%s\" has %d key column, not %d",
+							   "the cache on \"%s\" has %d key columns, not %d",
+							   analysis->key_count, analysis->source_name,
+							   analysis->key_count, given),
+				 errhint("%s", hint)));
+}
+
+/* A walk over the elements of an array argument, which may be NULL. */
+typedef struct Elements
+{
+	int count;
+	int next;
+	Oid type;
+	array_iter position;
+	int16 length;
+	bool by_value;
+	char alignment;
+} Elements;
+
+static Elements
+open_elements(FunctionCallInfo fcinfo, int argument)
+{
+	Elements elements = {0};
+	AnyArrayType *array;
+
+	if (PG_ARGISNULL(argument))
+		return elements;
+	array = PG_GETARG_ANY_ARRAY_P(argument);
+	elements.count = ArrayGetNItems(AARR_NDIM(array), AARR_DIMS(array));
+	elements.type = AARR_ELEMTYPE(array);
+	get_typlenbyvalalign(elements.type, &elements.length, &elements.by_value,
+						 &elements.alignment);
+	array_iter_setup(&elements.position, array);
+	return elements;
+}
+
+static inline void
+set_from_element(Lookup *lookup, KeyInput *input, Elements *elements)
+{
+	bool isnull;
+	Datum value = array_iter_next(&elements->position, &isnull,
+								  elements->next++, elements->length,
+								  elements->by_value, elements->alignment);
+
+	key_set(lookup, input, value, isnull);
+}
+
+/* The arguments after the source, as one key. */
+void
+arguments_key(FunctionCallInfo fcinfo, Reader *reader, Lookup *lookup)
+{
+	const Analysis *analysis = &reader->definition->analysis;
+	int listed = PG_NARGS() - 1;
+	Elements elements = {0};
+
+	if (get_fn_expr_variadic(fcinfo->flinfo))
+		elements = open_elements(fcinfo, listed--);
+	require_key_count(analysis, listed + elements.count,
+					  "Give one value for each column that cache_definitions "
+					  "lists as its key.");
+
+	key_begin(lookup, analysis->key_count);
+	for (int part = 0; part < listed; part++)
+		key_set(lookup,
+				key_input(reader, part,
+						  get_fn_expr_argtype(fcinfo->flinfo, part + 1)),
+				PG_GETARG_DATUM(part + 1), PG_ARGISNULL(part + 1));
+	for (int part = listed; part < analysis->key_count; part++)
+		set_from_element(lookup, key_input(reader, part, elements.type),
+						 &elements);
+}
+
+/* The second argument, as an array of one-column keys. */
+Lookup *
+arguments_key_array(FunctionCallInfo fcinfo, Reader *reader, int *count)
+{
+	Elements elements = open_elements(fcinfo, 1);
+	KeyInput *input = NULL;
+	Lookup *lookups;
+
+	require_key_count(&reader->definition->analysis, 1,
+					  "A batch takes one-column keys. For others, call "
+					  "cache_get() or cache_rows() for each key.");
+	if (elements.count > MAX_BATCH_SIZE)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("a batch cannot have more than %d keys",
+							   MAX_BATCH_SIZE),
+						errhint("Split it into several.")));
+
+	*count = elements.count;
+	lookups = palloc(sizeof(Lookup) * elements.count);
+	if (elements.count > 0)
+		input = key_input(reader, 0, elements.type);
+	for (int i = 0; i < elements.count; i++)
+	{
+		key_begin(&lookups[i], 1);
+		set_from_element(&lookups[i], input, &elements);
+	}
+	return lookups;
+}

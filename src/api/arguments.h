@@ -1,0 +1,62 @@
+/*
+ * arguments.h
+ *		The source and key arguments that the SQL functions share.
+ */
+#ifndef CACHETHRU_ARGUMENTS_H
+#define CACHETHRU_ARGUMENTS_H
+
+#include "compat.h"
+#include "lookup/key.h"
+
+/* What one place in a query remembers between its calls, in fn_extra. */
+typedef struct CallSite
+{
+	Oid source_type;
+	bool is_variadic;
+
+	/* Good while definitions_epoch and the reader's verdict are these. */
+	uint64 epoch;
+	uint64 verdict_number;
+	Reader *reader;
+	KeyInput *only_input; /* if there is one key argument, once it is known */
+
+	text *source_name; /* if given by name */
+} CallSite;
+
+extern CallSite *arguments_open_site(FunctionCallInfo fcinfo);
+extern Oid arguments_relation(FunctionCallInfo fcinfo);
+extern void arguments_key(FunctionCallInfo fcinfo, Reader *reader,
+						  Lookup *lookup);
+extern Lookup *arguments_key_array(FunctionCallInfo fcinfo, Reader *reader,
+								   int *count);
+extern void arguments_require_owner(Oid relid);
+
+static inline bool
+arguments_name_is_same(const CallSite *site, FunctionCallInfo fcinfo)
+{
+	text *name = PG_ARGISNULL(0) ? NULL : PG_GETARG_TEXT_PP(0);
+
+	return name &&
+		   VARSIZE_ANY_EXHDR(name) == VARSIZE_ANY_EXHDR(site->source_name) &&
+		   memcmp(VARDATA_ANY(name), VARDATA_ANY(site->source_name),
+				  VARSIZE_ANY_EXHDR(name)) == 0;
+}
+
+/*
+ * The call site, with a current reader for the first argument.  PL/pgSQL keeps
+ * fn_extra across snapshots and roles, so nothing in it is taken on trust.
+ */
+static inline CallSite *
+arguments_site(FunctionCallInfo fcinfo)
+{
+	CallSite *site = fcinfo->flinfo->fn_extra;
+
+	if (likely(site && site->epoch == definitions_epoch &&
+			   site->verdict_number == site->reader->verdict_number &&
+			   reader_is_current(site->reader) &&
+			   (!site->source_name || arguments_name_is_same(site, fcinfo))))
+		return site;
+	return arguments_open_site(fcinfo);
+}
+
+#endif

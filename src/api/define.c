@@ -1,0 +1,218 @@
+/*
+ * define.c
+ *		cache_create and cache_drop.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_index.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "api/arguments.h"
+#include "catalog/follow.h"
+#include "catalog/transaction.h"
+#include "catalog/triggers.h"
+
+COMPAT_SQL_FUNCTION(cachethru_create);
+COMPAT_SQL_FUNCTION(cachethru_drop);
+
+/* Keeps out other definers and DDL, but neither readers nor writers. */
+static Oid
+lock_own_source(FunctionCallInfo fcinfo, const char *function)
+{
+	Oid relid = arguments_relation(fcinfo);
+
+	PreventCommandIfReadOnly(function);
+	arguments_require_owner(relid);
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	arguments_require_owner(arguments_relation(fcinfo));
+	return relid;
+}
+
+static int
+primary_key(Relation source, AttrNumber *attnos)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(source))
+	{
+		Form_pg_index index = (Form_pg_index) GETSTRUCT(SearchSysCacheCopy1(
+			INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell))));
+
+		if (!index->indisprimary)
+			continue;
+		memcpy(attnos, index->indkey.values,
+			   sizeof(AttrNumber) * Min(index->indnkeyatts, MAX_KEY_COLUMNS));
+		return Min(index->indnkeyatts, MAX_KEY_COLUMNS);
+	}
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		 errmsg("\"%s\" has no primary key", RelationGetRelationName(source)),
+		 errhint("Name the key's columns, as in key => 'user_id', or pass "
+				 "key => '' to cache the whole result as one entry.")));
+}
+
+static int
+named_key(Relation source, char *text, AttrNumber *attnos)
+{
+	Bitmapset *seen = NULL;
+	List *names;
+	int count = 0;
+	ListCell *cell;
+
+	if (!SplitIdentifierString(text, ',', &names))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("invalid list of key columns"),
+						errhint("Separate column names with commas, and put "
+								"double quotes around any that need them.")));
+	if (list_length(names) > MAX_KEY_COLUMNS)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("a key cannot have more than %d columns",
+							   MAX_KEY_COLUMNS),
+						errhint("Cache a view that combines them.")));
+
+	foreach(cell, names)
+	{
+		const char *name = lfirst(cell);
+		int attno = attnameAttNum(source, name, false);
+
+		if (attno == InvalidAttrNumber)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("column \"%s\" of relation \"%s\" does not exist", name,
+						RelationGetRelationName(source)),
+				 errhint("Names are folded to lower case unless they are in "
+						 "double quotes.")));
+		if (bms_is_member(attno, seen))
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("column \"%s\" is in the key twice", name),
+							errhint("Name each column once.")));
+		seen = bms_add_member(seen, attno);
+		attnos[count++] = (AttrNumber) attno;
+	}
+	return count;
+}
+
+static Label *
+label_from_arguments(FunctionCallInfo fcinfo, Oid relid, const Label *old)
+{
+	Relation source = relation_open(relid, NoLock);
+	Label *label = palloc0(sizeof(Label));
+	int key_count = 0;
+
+	/* For any other kind of relation, the analysis has the better message. */
+	if (analysis_is_source_kind(source->rd_rel->relkind))
+		key_count = PG_ARGISNULL(1) ?
+						primary_key(source, label->key_attnos) :
+						named_key(source, text_to_cstring(PG_GETARG_TEXT_PP(1)),
+								  label->key_attnos);
+	relation_close(source, NoLock);
+
+	label->relid = relid;
+	label->json =
+		options_to_json(old ? old->options.name : label_choose_name(relid),
+						key_count, &fcinfo->args[2]);
+	label->options = options_from_json(label->json);
+	if (label->options.admit_after > cachethru_k)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid value for cache option \"admit_after\""),
+				 errhint("It cannot exceed cachethru.k, which is %d.",
+						 cachethru_k)));
+	return label;
+}
+
+static void
+give_notices(const Analysis *analysis)
+{
+	List *secured = NIL;
+	ListCell *cell;
+
+	foreach(cell, analysis->relation_uses)
+	{
+		RelationUse *use = lfirst(cell);
+
+		if (use->has_row_security)
+			secured = list_append_unique_oid(secured, use->relid);
+	}
+	foreach(cell, secured)
+		ereport(NOTICE,
+				(errmsg("lookups to which the row security of \"%s\" applies "
+						"will bypass the cache",
+						get_rel_name(lfirst_oid(cell)))));
+
+	foreach(cell, analysis->dependencies)
+	{
+		Dependency *dependency = lfirst(cell);
+
+		if (!dependency->maps_to_key)
+			ereport(NOTICE,
+					(errmsg("a change to \"%s\" will drop all entries of the "
+							"cache on \"%s\" (scope all)",
+							get_rel_name(dependency->relid),
+							analysis->source_name)));
+	}
+}
+
+Datum
+cachethru_create(PG_FUNCTION_ARGS)
+{
+	Analysis analysis = {0};
+	Label *label;
+	Label *old;
+	Oid relid;
+
+	if (!segment_attached)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("cachethru is not preloaded"),
+						errhint("Add cachethru to shared_preload_libraries and "
+								"restart the server.")));
+	relid = lock_own_source(fcinfo, "cache_create()");
+	old = label_read(relid);
+	label = label_from_arguments(fcinfo, relid, old);
+	analysis_run(&analysis, label);
+	analysis_require_cacheable(&analysis);
+
+	transaction_schedule(old ? CLEANUP_EMPTY_ON_COMMIT :
+							   CLEANUP_RELEASE_ON_ABORT,
+						 MyDatabaseId, relid);
+	if (registry_claim(relid).generation == 0)
+		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+						errmsg("this server has room for only %d caches",
+							   registry_capacity()),
+						errhint("Raise cachethru.memory, or drop a cache.")));
+
+	label_write(label);
+	triggers_install(&analysis, GetUserId(), true);
+	if (old)
+		follow_prune_later(label->options.name);
+	give_notices(&analysis);
+	PG_RETURN_VOID();
+}
+
+Datum
+cachethru_drop(PG_FUNCTION_ARGS)
+{
+	Oid relid = lock_own_source(fcinfo, "cache_drop()");
+	bool if_exists = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1);
+	Label *label = if_exists ? label_read(relid) : label_require(relid);
+
+	if (!label)
+	{
+		ereport(NOTICE, (errmsg("relation \"%s\" has no cache, skipping",
+								get_rel_name(relid))));
+		PG_RETURN_VOID();
+	}
+	label_remove(relid);
+	triggers_prune(label->options.name, NULL, true);
+	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+	PG_RETURN_VOID();
+}

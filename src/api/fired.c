@@ -1,0 +1,36 @@
+/*
+ * fired.c
+ *		The functions that triggers call.
+ */
+#include "postgres.h"
+
+#include "catalog/writes.h"
+#include "compat.h"
+#include "shmem/segment.h"
+
+COMPAT_SQL_FUNCTION(cachethru_note_write);
+COMPAT_SQL_FUNCTION(cachethru_load_library);
+
+Datum
+cachethru_note_write(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (const TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+		!TRIGGER_FIRED_FOR_ROW(event->tg_event))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("note_write() must be fired after each row"),
+						errhint("Let cache_create() install its triggers.")));
+
+	/* Without shared memory there is nothing to invalidate. */
+	if (segment_attached)
+		writes_note(event, fcinfo->flinfo);
+	PG_RETURN_POINTER(NULL);
+}
+
+/* Being called has run _PG_init(), in a server that does not preload us. */
+Datum
+cachethru_load_library(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_VOID();
+}

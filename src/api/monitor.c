@@ -1,0 +1,239 @@
+/*
+ * monitor.c
+ *		The functions behind the monitoring views.  None shows a key or a value.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/tuplestore.h"
+
+#include "catalog/attempt.h"
+#include "catalog/watch.h"
+#include "compat.h"
+#include "lookup/reader.h"
+#include "shmem/store.h"
+
+COMPAT_SQL_FUNCTION(cachethru_definitions);
+COMPAT_SQL_FUNCTION(cachethru_dependencies);
+COMPAT_SQL_FUNCTION(cachethru_stats);
+COMPAT_SQL_FUNCTION(cachethru_memory_usage);
+
+/* More than any of the views has. */
+#define MAX_COLUMNS 24
+
+/* A result row, filled from left to right. */
+typedef struct Row
+{
+	int count;
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+} Row;
+
+typedef struct Inspection
+{
+	Oid relid;
+	const Definition *definition; /* NULL if it could not be analyzed */
+	const char *bypass_reason;
+} Inspection;
+
+static void
+add(Row *row, Datum value, bool isnull)
+{
+	row->values[row->count] = value;
+	row->nulls[row->count++] = isnull;
+}
+
+static void
+add_text(Row *row, const char *text)
+{
+	add(row, text ? CStringGetTextDatum(text) : (Datum) 0, !text);
+}
+
+static void
+add_integer(Row *row, int64 integer)
+{
+	add(row, Int64GetDatum(integer), false);
+}
+
+static Row
+row_for(Oid relid)
+{
+	Row row = {0};
+
+	add(&row, ObjectIdGetDatum(relid), false);
+	return row;
+}
+
+static void
+emit(FunctionCallInfo fcinfo, Row *row)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	if (row->count != result->setDesc->natts)
+		elog(ERROR, "cachethru's library does not match its SQL objects");
+	tuplestore_putvalues(result->setResult, result->setDesc, row->values,
+						 row->nulls);
+}
+
+/* Rolled back, so that a thousand caches do not pile up their locks. */
+static bool
+inspect_step(void *argument)
+{
+	Inspection *inspection = argument;
+
+	LockRelationOid(inspection->relid, AccessShareLock);
+	inspection->definition = definition_get(inspection->relid);
+	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
+	return false;
+}
+
+static Inspection
+inspect(Oid relid)
+{
+	Inspection inspection = {.relid = relid};
+	ErrorData *error = attempt(inspect_step, &inspection);
+
+	if (error)
+		inspection.bypass_reason = error->message;
+	return inspection;
+}
+
+static char *
+key_text(const Label *label)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < label->options.key_count; i++)
+	{
+		char *name = get_attname(label->relid, label->key_attnos[i], true);
+
+		names = lappend(names, name ? name : "");
+	}
+	return join_names(names);
+}
+
+Datum
+cachethru_definitions(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, label_read_all())
+	{
+		const Label *label = lfirst(cell);
+		const char *reason = inspect(label->relid).bypass_reason;
+		NullableDatum options[OPTION_ARGUMENTS];
+		Row row = row_for(label->relid);
+
+		add_text(&row, key_text(label));
+		options_to_arguments(&label->options, options);
+		for (int i = 0; i < OPTION_ARGUMENTS; i++)
+			add(&row, options[i].value, options[i].isnull);
+		add_text(&row, reason ? "bypassed" : "active");
+		add_text(&row, reason);
+		emit(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+Datum
+cachethru_dependencies(PG_FUNCTION_ARGS)
+{
+	ListCell *label;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(label, label_read_all())
+	{
+		const Definition *definition =
+			inspect(((Label *) lfirst(label))->relid).definition;
+
+		foreach(cell, definition ? definition->analysis.dependencies : NIL)
+		{
+			const Dependency *dependency = lfirst(cell);
+			Row row = row_for(definition->relid);
+
+			add(&row, ObjectIdGetDatum(dependency->relid), false);
+			add_text(&row, dependency->maps_to_key ? "key" : "all");
+			emit(fcinfo, &row);
+		}
+	}
+	return (Datum) 0;
+}
+
+/* Counts of entries and negative hits say something of what a source holds. */
+static bool
+may_see_stats(Oid relid)
+{
+	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		   (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) &&
+			compat_owns_relation(relid, GetUserId()));
+}
+
+Datum
+cachethru_stats(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (segment_attached)
+		tally_flush();
+	foreach(cell, label_read_all())
+	{
+		Oid relid = ((Label *) lfirst(cell))->relid;
+		CacheId cache = segment_attached ? registry_find(MyDatabaseId, relid) :
+										   (CacheId){0};
+		bool is_used = cache.generation != 0;
+		Row row = row_for(relid);
+
+		if (!may_see_stats(relid))
+			continue;
+		for (Counter counter = 0; counter < COUNTER_COUNT; counter++)
+		{
+			int64 count = is_used ? registry_read(cache.number, counter) : 0;
+
+			if (counter == COUNTER_LOAD_TIME)
+				add(&row, Float8GetDatum((double) count / 1000), false);
+			else
+				add_integer(&row, count);
+		}
+		add(&row, BoolGetDatum(false), false);
+		add(&row,
+			TimestampTzGetDatum(is_used ? registry_reset_time(cache.number) :
+										  0),
+			!is_used);
+		emit(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+Datum
+cachethru_memory_usage(PG_FUNCTION_ARGS)
+{
+	StoreUsage usage;
+	Row row = {0};
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (!segment_attached)
+		return (Datum) 0;
+	usage = store_usage();
+	add_integer(&row, (int64) segment_size());
+	add_integer(&row, usage.entry_space);
+	add_integer(&row, usage.used_bytes);
+	add_integer(&row, usage.entry_space - usage.used_bytes);
+	add_integer(&row, usage.index_bytes);
+	add_integer(&row, usage.history_bytes);
+	add_integer(&row, (int64) stamps_memory());
+	add_integer(&row, usage.entries);
+	add_integer(&row, usage.negative_entries);
+	add_integer(&row, usage.max_entries);
+	add_integer(&row, (int64) store_max_value_size());
+	add_integer(&row, registry_capacity());
+	emit(fcinfo, &row);
+	return (Datum) 0;
+}

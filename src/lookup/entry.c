@@ -1,0 +1,218 @@
+/*
+ * entry.c
+ *		Answers as the values of entries.
+ *
+ * The rows section is composite datums, each aligned.  The JSON section is a
+ * text datum and then its tag; only a key with one row has it.  Either is
+ * returned to the caller just as it was copied out.
+ *
+ * JSON can be made from rows, so an entry keeps its rows, unless loading them
+ * again is only an index probe and nobody has asked for them.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "common/pg_prng.h"
+
+#include "catalog/types.h"
+#include "compat.h"
+#include "lookup/answer.h"
+#include "lookup/entry.h"
+#include "lookup/probe.h"
+
+static inline Size
+packed_size(HeapTupleHeader row)
+{
+	return MAXALIGN(HeapTupleHeaderGetDatumLength(row));
+}
+
+static Size
+rows_size(const Answer *answer)
+{
+	Size size = 0;
+
+	if (answer->row_count == 1)
+		return HeapTupleHeaderGetDatumLength(answer->first_row);
+	for (int64 i = 0; i < answer->row_count; i++)
+		size += packed_size(answer_row(answer, i));
+	return size;
+}
+
+static const void *
+pack_rows(const Answer *answer, Size size)
+{
+	char *packed;
+	Size offset = 0;
+
+	if (answer->row_count <= 1)
+		return answer->first_row;
+	packed = palloc0(size);
+	for (int64 i = 0; i < answer->row_count; i++)
+	{
+		HeapTupleHeader row = answer_row(answer, i);
+
+		memcpy(packed + offset, row, HeapTupleHeaderGetDatumLength(row));
+		offset += packed_size(row);
+	}
+	return packed;
+}
+
+static const void *
+pack_json(const text *json, uint64 tag)
+{
+	char *packed = palloc(VARSIZE(json) + sizeof(tag));
+
+	memcpy(packed, json, VARSIZE(json));
+	memcpy(packed + VARSIZE(json), &tag, sizeof(tag));
+	return packed;
+}
+
+static bool
+has_storable_json(const Request *request, const Answer *answer)
+{
+	return answer->json &&
+		   !(request->definition->analysis.row_traits & TRAIT_PRINTS_CATALOG);
+}
+
+static StoreResult
+put(const Request *request, const Lookup *lookup, bool with_rows,
+	int admit_after)
+{
+	const Answer *answer = &lookup->answer;
+	const void *sections[SECTION_COUNT] = {0};
+	EntryHeader header = {.digest = lookup->digest,
+						  .loaded_at = lookup->loaded_at,
+						  .lifetime = lookup->lifetime};
+	Size limit = store_max_value_size();
+	Size rows = rows_size(answer);
+	Size json = has_storable_json(request, answer) ?
+					VARSIZE(answer->json) + sizeof(request->json_tag) :
+					0;
+
+	if (json > 0 && json <= limit && (!with_rows || rows > limit))
+		rows = 0;
+	if (rows > limit)
+		return STORE_TOO_LARGE;
+	if (rows > 0)
+	{
+		header.sizes[SECTION_ROWS] = rows;
+		sections[SECTION_ROWS] = pack_rows(answer, rows);
+	}
+	if (json > 0 && rows + json <= limit)
+	{
+		header.sizes[SECTION_JSON] = json;
+		sections[SECTION_JSON] = pack_json(answer->json, request->json_tag);
+	}
+	return store_put(&lookup->key, header, sections, admit_after);
+}
+
+static inline bool
+read_json(const Request *request, Answer *answer, const EntryRef *entry)
+{
+	text *json;
+
+	if (entry->header.sizes[SECTION_JSON] == 0 ||
+		!(json = store_copy_section(entry, SECTION_JSON)) ||
+		memcmp((char *) json + VARSIZE(json), &request->json_tag,
+			   sizeof(request->json_tag)) != 0)
+		return false;
+	answer->json = json;
+	answer->row_count = 1;
+	return true;
+}
+
+static inline bool
+read_rows(Answer *answer, const EntryRef *entry)
+{
+	char *packed = store_copy_section(entry, SECTION_ROWS);
+	Size offset = 0;
+
+	if (!packed)
+		return false;
+	while (offset < entry->header.sizes[SECTION_ROWS])
+	{
+		HeapTupleHeader row = (HeapTupleHeader) (packed + offset);
+
+		answer_add_row(answer, row);
+		offset += packed_size(row);
+	}
+	return true;
+}
+
+/* The next caller who asks as this one did then finds its JSON ready. */
+static pg_noinline void
+add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
+{
+	Answer *answer = &lookup->answer;
+
+	answer->json = answer_row_json(answer->first_row);
+	if (has_storable_json(request, answer) &&
+		entry->header.sizes[SECTION_ROWS] + VARSIZE(answer->json) +
+				sizeof(request->json_tag) <=
+			store_max_value_size())
+		put(request, lookup, true, 1);
+}
+
+/* Returns false if the entry has gone, or cannot give the form asked for. */
+bool
+entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
+{
+	bool wants_json = request->form == FORM_JSON;
+	bool is_done = entry_is_negative(&entry->header) ||
+				   (wants_json && read_json(request, &lookup->answer, entry));
+
+	if (!is_done && entry->header.sizes[SECTION_ROWS] == 0)
+	{
+		lookup->wants_rows = true;
+		return false;
+	}
+	if (!is_done && !read_rows(&lookup->answer, entry))
+		return false;
+
+	lookup->loaded_at = entry->header.loaded_at;
+	lookup->lifetime = entry->header.lifetime;
+	if (!is_done && wants_json && lookup->answer.row_count == 1)
+		add_json(request, lookup, entry);
+	return true;
+}
+
+static uint32
+choose_lifetime(const CacheOptions *options, int64 ttl)
+{
+	double share = 1 - options->jitter * pg_prng_double(&pg_global_prng_state);
+
+	if (ttl == 0)
+		return 0;
+	return (uint32) Max((double) Min(ttl, PG_UINT32_MAX) * share, 1);
+}
+
+/* Store a loaded answer.  Returns false if loading it again would not help. */
+bool
+entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
+{
+	const CacheOptions *options = request->definition->options;
+	bool is_negative = lookup->answer.row_count == 0;
+	StoreResult result;
+
+	if (is_negative && options->negative_ttl == 0)
+		return false;
+	lookup->loaded_at =
+		store_time(options->is_exact ? load_started :
+									   GetCurrentTransactionStartTimestamp());
+	lookup->lifetime = choose_lifetime(
+		options, is_negative ? options->negative_ttl : options->ttl);
+	if (store_has_expired(lookup->loaded_at, lookup->lifetime))
+	{
+		lookup->loaded_at = 0;
+		return false;
+	}
+
+	result = put(request, lookup,
+				 lookup->wants_rows || !probe_exists(request->reader),
+				 Min(options->admit_after, cachethru_k));
+	if (result != STORE_DONE)
+		lookup->loaded_at = 0;
+	if (result == STORE_TOO_LARGE)
+		request->reader->tally->counts[COUNTER_OVERSIZED]++;
+	return result != STORE_TOO_LARGE;
+}

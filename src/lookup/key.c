@@ -1,0 +1,415 @@
+/*
+ * key.c
+ *		Keys: from a caller's values to a column's type, and on to bytes.
+ *
+ * Entries are found by the bytes of their keys, so values that are equal but
+ * not identical, as 1.0 and 1.00 are, have an entry each.  They share their
+ * stamp word, which goes by the type's own hash.
+ */
+#include "postgres.h"
+
+#include "access/tupmacs.h"
+#include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_oper.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "lookup/key.h"
+
+typedef enum Conversion
+{
+	CONVERT_NOTHING,
+	CONVERT_INTEGER,
+	CONVERT_NUMERIC_TO_INTEGER,
+	CONVERT_TEXT,
+	CONVERT_CSTRING,
+	CONVERT_BY_CAST,
+	CONVERT_NEVER /* no value of the key's type compares alike */
+} Conversion;
+
+struct KeyInput
+{
+	const Analysis *analysis;
+	int part;
+	Oid given_type;
+	int16 given_length;
+	int16 key_length;
+	Conversion conversion;
+	FmgrInfo function; /* the input function, or the cast */
+	Oid io_parameter;
+};
+
+static inline bool
+is_integer(Oid type)
+{
+	return type == INT8OID || type == INT4OID || type == INT2OID;
+}
+
+static inline bool
+is_text(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
+
+/* Follow what "column = value" does, where that is a cast to the key's type. */
+static Conversion
+conversion_by_operator(const KeyColumn *key, Oid type, Oid *cast)
+{
+	Operator found = oper(NULL, list_make1(makeString("=")), key->declared_type,
+						  type, true, -1);
+	Oid opno;
+
+	if (!found)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("key column \"%s\" is of type %s, but the value is of "
+						"type %s",
+						key->name, format_type_be(key->declared_type),
+						format_type_be(type)),
+				 errhint("Pass the key in its own type, or as text.")));
+	opno = oprid(found);
+	ReleaseSysCache(found);
+
+	if (opno != key->type.equality)
+		return CONVERT_NEVER;
+	switch (
+		find_coercion_pathway(key->type.type, type, COERCION_IMPLICIT, cast))
+	{
+		case COERCION_PATH_RELABELTYPE:
+			return CONVERT_NOTHING;
+		case COERCION_PATH_FUNC:
+			return get_func_nargs(*cast) == 1 ? CONVERT_BY_CAST : CONVERT_NEVER;
+		default:
+			return CONVERT_NEVER;
+	}
+}
+
+static Conversion
+choose_conversion(const KeyColumn *key, Oid type, Oid *cast)
+{
+	Oid key_type = key->type.type;
+
+	if (type == key_type || (is_text(type) && is_text(key_type)))
+		return CONVERT_NOTHING;
+	if (is_text(type))
+		return CONVERT_TEXT;
+	if (type == UNKNOWNOID)
+		return CONVERT_CSTRING;
+	if (is_integer(key_type) && is_integer(type))
+		return CONVERT_INTEGER;
+	if (is_integer(key_type) && type == NUMERICOID)
+		return CONVERT_NUMERIC_TO_INTEGER;
+	return conversion_by_operator(key, type, cast);
+}
+
+/* Raises an error if "=" cannot compare that type with the key column. */
+KeyInput *
+key_input(Reader *reader, int part, Oid type)
+{
+	const Analysis *analysis = &reader->definition->analysis;
+	const KeyColumn *key = &analysis->keys[part];
+	Oid function = InvalidOid;
+	Conversion conversion;
+	MemoryContext caller;
+	KeyInput *input;
+	ListCell *cell;
+
+	foreach(cell, reader->key_inputs)
+	{
+		input = lfirst(cell);
+		if (input->part == part && input->given_type == type)
+			return input;
+	}
+
+	conversion = choose_conversion(key, getBaseType(type), &function);
+	caller = MemoryContextSwitchTo(reader->definition->context);
+	input = palloc(sizeof(KeyInput));
+	*input = (KeyInput){.analysis = analysis,
+						.part = part,
+						.given_type = type,
+						.given_length = get_typlen(type),
+						.key_length = key->type.length,
+						.conversion = conversion};
+	if (conversion == CONVERT_TEXT || conversion == CONVERT_CSTRING)
+		getTypeInputInfo(key->type.type, &function, &input->io_parameter);
+	if (OidIsValid(function))
+		fmgr_info(function, &input->function);
+	reader->key_inputs = lappend(reader->key_inputs, input);
+	MemoryContextSwitchTo(caller);
+	return input;
+}
+
+/* Follow with key_set() for each key column. */
+void
+key_begin(Lookup *lookup, int key_count)
+{
+	lookup->kind = KEY_ORDINARY;
+	lookup->values = &lookup->one_value;
+	lookup->hashes = &lookup->one_hash;
+	if (key_count > 1)
+	{
+		lookup->values = palloc(sizeof(Datum) * key_count);
+		lookup->hashes = palloc(sizeof(uint64) * key_count);
+	}
+}
+
+static inline Datum
+integer_datum(int64 integer, int16 length)
+{
+	if (length == sizeof(int64))
+		return Int64GetDatum(integer);
+	return length == sizeof(int32) ? Int32GetDatum((int32) integer) :
+									 Int16GetDatum((int16) integer);
+}
+
+static inline Datum
+fit_integer(Lookup *lookup, const KeyInput *input, int64 integer)
+{
+	Datum value = integer_datum(integer, input->key_length);
+
+	if (keytype_integer(input->key_length, value) != integer)
+		lookup->kind = KEY_MATCHES_NOTHING;
+	return value;
+}
+
+static int
+compare_numeric(Datum numeric, int64 integer)
+{
+	return DatumGetInt32(DirectFunctionCall2(
+		numeric_cmp, numeric, NumericGetDatum(int64_to_numeric(integer))));
+}
+
+/* The cast would round 1.5 to 2. */
+static Datum
+fit_numeric(Lookup *lookup, const KeyInput *input, Datum numeric)
+{
+	if (compare_numeric(numeric, PG_INT64_MIN) >= 0 &&
+		compare_numeric(numeric, PG_INT64_MAX) <= 0)
+	{
+		int64 integer =
+			DatumGetInt64(DirectFunctionCall1(numeric_int8, numeric));
+
+		if (compare_numeric(numeric, integer) == 0)
+			return fit_integer(lookup, input, integer);
+	}
+	lookup->kind = KEY_MATCHES_NOTHING;
+	return 0;
+}
+
+static void
+keep_given_type(Lookup *lookup, const KeyInput *input)
+{
+	const Analysis *analysis = input->analysis;
+
+	if (lookup->kind == KEY_ORDINARY)
+	{
+		lookup->kind = KEY_OF_OTHER_TYPE;
+		lookup->types = palloc(sizeof(Oid) * analysis->key_count);
+		for (int part = 0; part < analysis->key_count; part++)
+			lookup->types[part] = analysis->keys[part].type.type;
+	}
+	if (lookup->kind == KEY_OF_OTHER_TYPE)
+		lookup->types[input->part] = input->given_type;
+}
+
+static pg_noinline Datum
+convert(Lookup *lookup, KeyInput *input, Datum value)
+{
+	switch (input->conversion)
+	{
+		case CONVERT_NUMERIC_TO_INTEGER:
+			return fit_numeric(lookup, input, value);
+		case CONVERT_TEXT:
+		case CONVERT_CSTRING:
+			return InputFunctionCall(&input->function,
+									 input->conversion == CONVERT_TEXT ?
+										 TextDatumGetCString(value) :
+										 DatumGetCString(value),
+									 input->io_parameter, -1);
+		case CONVERT_BY_CAST:
+			return FunctionCall1(&input->function, value);
+		default:
+			keep_given_type(lookup, input);
+			return value;
+	}
+}
+
+void
+key_set(Lookup *lookup, KeyInput *input, Datum value, bool isnull)
+{
+	if (unlikely(isnull))
+		lookup->kind = KEY_MATCHES_NOTHING;
+	else if (input->conversion == CONVERT_INTEGER)
+		value = fit_integer(lookup, input,
+							keytype_integer(input->given_length, value));
+	else if (input->conversion != CONVERT_NOTHING)
+		value = convert(lookup, input, value);
+	lookup->values[input->part] = value;
+}
+
+/* What key_word() needs, for an ordinary key. */
+void
+key_hash(const Definition *definition, Lookup *lookup)
+{
+	const Analysis *analysis = &definition->analysis;
+
+	for (int part = 0; part < analysis->key_count; part++)
+		lookup->hashes[part] =
+			keytype_hash(&analysis->keys[part].type, lookup->values[part]);
+}
+
+static inline bool
+append(char *buffer, Size *size, const void *bytes, Size count)
+{
+	if (*size + count > MAX_KEY_SIZE)
+		return false;
+	memcpy(buffer + *size, bytes, count);
+	*size += count;
+	return true;
+}
+
+static bool
+append_value(char *buffer, Size *size, const KeyType *type, Datum value)
+{
+	struct varlena *flat;
+	uint16 length;
+
+	/* A narrow value's Datum is not always extended the same way. */
+	if (type->by_value)
+	{
+		Datum narrow = 0;
+
+		store_att_byval(&narrow, value, type->length);
+		return append(buffer, size, &narrow, type->length);
+	}
+	if (type->length > 0)
+		return append(buffer, size, DatumGetPointer(value), type->length);
+
+	flat = PG_DETOAST_DATUM_PACKED(value);
+	length = (uint16) Min(VARSIZE_ANY_EXHDR(flat), MAX_KEY_SIZE);
+	return append(buffer, size, &length, sizeof(length)) &&
+		   append(buffer, size, VARDATA_ANY(flat), length);
+}
+
+static pg_noinline bool
+encode_any(const Request *request, Lookup *lookup)
+{
+	const Analysis *analysis = &request->definition->analysis;
+	char buffer[MAX_KEY_SIZE];
+	Size size = 0;
+	char *bytes;
+
+	for (int part = 0; part < analysis->key_count; part++)
+	{
+		if (!append_value(buffer, &size, &analysis->keys[part].type,
+						  lookup->values[part]))
+			return false;
+	}
+	if (request->reader->has_variants &&
+		!append(buffer, &size, &request->variant, sizeof(request->variant)))
+		return false;
+
+	bytes = size <= sizeof(lookup->short_key) ? (char *) lookup->short_key :
+												palloc(size);
+	memcpy(bytes, buffer, size);
+	lookup->key =
+		(StoreKey){hash_step_bytes(request->reader->key_salt, bytes, size),
+				   bytes, (uint16) size, request->reader->cache};
+	key_hash(request->definition, lookup);
+	return true;
+}
+
+static inline bool
+is_one_integer(const Analysis *analysis)
+{
+	return analysis->key_count == 1 && analysis->keys[0].type.is_integer;
+}
+
+/* Set an ordinary key's StoreKey and hashes.  False if it is too long. */
+bool
+key_encode(const Request *request, Lookup *lookup)
+{
+	const Analysis *analysis = &request->definition->analysis;
+	const Reader *reader = request->reader;
+	uint64 integer;
+
+	if (!is_one_integer(analysis))
+		return encode_any(request, lookup);
+
+	integer = keytype_integer(analysis->keys[0].type.length, lookup->one_value);
+	lookup->one_hash = integer;
+	lookup->short_key[0] = integer;
+	lookup->short_key[1] = request->variant;
+	lookup->key =
+		(StoreKey){hash_step(reader->key_salt ^ request->variant, integer),
+				   (const char *) lookup->short_key,
+				   reader->has_variants ? 2 * sizeof(uint64) : sizeof(uint64),
+				   reader->cache};
+	return true;
+}
+
+/* Returns NULL if the bytes run out, as under another definition they can. */
+static void *
+take(StringInfo bytes, Size count, Size header)
+{
+	char *copy;
+
+	if (count > (Size) (bytes->len - bytes->cursor))
+		return NULL;
+	copy = palloc(header + count);
+	memcpy(copy + header, bytes->data + bytes->cursor, count);
+	bytes->cursor += (int) count;
+	return copy;
+}
+
+static bool
+take_value(StringInfo bytes, const KeyType *type, Datum *value)
+{
+	void *taken =
+		take(bytes, type->length > 0 ? (Size) type->length : sizeof(uint16), 0);
+
+	if (taken && type->length < 0)
+	{
+		uint16 length = *(uint16 *) taken;
+
+		taken = take(bytes, length, VARHDRSZ);
+		if (taken)
+			SET_VARSIZE(taken, VARHDRSZ + length);
+	}
+	if (taken)
+		*value = fetch_att(taken, type->by_value, type->length);
+	return taken != NULL;
+}
+
+/* The reverse of key_encode().  False if the key is of another variant. */
+bool
+key_decode(const Request *request, const StoreKey *key, Lookup *lookup)
+{
+	const Analysis *analysis = &request->definition->analysis;
+	StringInfoData bytes = {.data = (char *) key->bytes, .len = key->size};
+	uint64 *integer;
+
+	key_begin(lookup, analysis->key_count);
+	if (is_one_integer(analysis))
+	{
+		if (!(integer = take(&bytes, sizeof(uint64), 0)))
+			return false;
+		lookup->one_value =
+			integer_datum((int64) *integer, analysis->keys[0].type.length);
+	}
+	else
+	{
+		for (int part = 0; part < analysis->key_count; part++)
+		{
+			if (!take_value(&bytes, &analysis->keys[part].type,
+							&lookup->values[part]))
+				return false;
+		}
+	}
+	return key_encode(request, lookup) && lookup->key.size == key->size &&
+		   memcmp(lookup->key.bytes, key->bytes, key->size) == 0;
+}

@@ -1,0 +1,174 @@
+/*
+ * lookup.c
+ *		The one read path.
+ *
+ * Given a reader's verdict, a hit is: hash the key, read its stamp words, find
+ * the entry, compare digests, copy.  Whatever is left goes to miss.c together.
+ */
+#include "postgres.h"
+
+#include "lookup/entry.h"
+#include "lookup/key.h"
+#include "lookup/lookup.h"
+#include "lookup/miss.h"
+#include "lookup/variant.h"
+
+/*
+ * In a large cache a hit is mostly waiting for memory.  A batch asks for a
+ * key's slot this many keys ahead, and for its entry half as many.
+ */
+#define PREFETCH_AHEAD 16
+
+void
+lookup_begin(Request *request, Reader *reader, Form form)
+{
+	request->reader = reader;
+	request->definition = reader->definition;
+	request->verdict = reader->verdict;
+	request->snapshot = GetActiveSnapshot();
+	request->form = form;
+	request->variant = reader->has_variants ? variant_of_rows(reader) : 0;
+	request->json_tag = form == FORM_JSON ? variant_of_json(reader) : 0;
+}
+
+/*
+ * Compute the digest that a good entry has.  Returns false if some writer of
+ * the key may be seen differently by another snapshot with the same digest.
+ */
+bool
+lookup_read_words(const Request *request, const Lookup *lookup, uint64 *digest)
+{
+	const Definition *definition = request->definition;
+
+	*digest = request->verdict.digest;
+	for (int i = 0; i < definition->lane_count; i++)
+	{
+		uint64 word =
+			pg_atomic_read_u64(key_word(&definition->lanes[i], lookup->hashes));
+
+		if (!stamp_is_settled(word, &request->verdict.horizon,
+							  request->snapshot))
+			return false;
+		*digest = hash_step(*digest, word);
+	}
+	return true;
+}
+
+static inline void
+bypass(Lookup *lookup, const char *reason)
+{
+	lookup->outcome = COUNTER_BYPASSES;
+	lookup->reason = reason;
+}
+
+/* For a key that is still a miss.  Returns whether it has been answered. */
+bool
+lookup_in_store(const Request *request, Lookup *lookup)
+{
+	EntryRef entry;
+	bool is_found = store_find(&lookup->key, &entry);
+
+	if (unlikely(!lookup_read_words(request, lookup, &lookup->digest)))
+	{
+		bypass(lookup, "the key was written by a transaction that the snapshot "
+					   "does not see");
+		return false;
+	}
+	if (!is_found || entry.header.digest != lookup->digest ||
+		entry_has_expired(&entry.header))
+		return false;
+
+	/* Converting a row may replace the entry, and so move its slot. */
+	store_touch(&entry);
+	if (!entry_read(request, lookup, &entry))
+		return false;
+	lookup->outcome =
+		lookup->answer.row_count == 0 ? COUNTER_NEGATIVE_HITS : COUNTER_HITS;
+	return true;
+}
+
+/* Leaves the lookup a miss, with its key encoded, or a bypass. */
+static inline void
+prepare(const Request *request, Lookup *lookup)
+{
+	lookup->outcome = COUNTER_MISSES;
+	lookup->reason = NULL;
+	lookup->answer = (Answer){0};
+	lookup->loaded_at = 0;
+	lookup->wants_rows = false;
+
+	if (unlikely(request->verdict.bypass_reason))
+		bypass(lookup, request->verdict.bypass_reason);
+	else if (unlikely(lookup->kind == KEY_MATCHES_NOTHING))
+		bypass(lookup, "no row can have this key");
+	else if (unlikely(lookup->kind == KEY_OF_OTHER_TYPE))
+		bypass(lookup, "the key is not of its column's type");
+	else if (unlikely(!key_encode(request, lookup)))
+		bypass(lookup,
+			   "the key is longer than " CppAsString2(MAX_KEY_SIZE) " bytes");
+}
+
+static inline bool
+answer_from_store(const Request *request, Lookup *lookup)
+{
+	if (lookup->outcome != COUNTER_MISSES || !lookup_in_store(request, lookup))
+		return false;
+	request->reader->tally->counts[lookup->outcome]++;
+	return true;
+}
+
+static void
+prefetch_first(const Request *request, Lookup *lookup)
+{
+	const Definition *definition = request->definition;
+
+	prepare(request, lookup);
+	if (lookup->outcome != COUNTER_MISSES)
+		return;
+	store_prefetch_slot(lookup->key.hash);
+	for (int i = 0; i < definition->lane_count; i++)
+		__builtin_prefetch(key_word(&definition->lanes[i], lookup->hashes));
+}
+
+/* Returns the lookups that the store did not answer. */
+static List *
+answer_batch_from_store(const Request *request, Lookup *lookups, int count)
+{
+	List *unanswered = NIL;
+
+	for (int ahead = 0; ahead < count + PREFETCH_AHEAD; ahead++)
+	{
+		int middle = ahead - PREFETCH_AHEAD / 2;
+		int current = ahead - PREFETCH_AHEAD;
+
+		CHECK_FOR_INTERRUPTS();
+		if (ahead < count)
+			prefetch_first(request, &lookups[ahead]);
+		if (middle >= 0 && middle < count &&
+			lookups[middle].outcome == COUNTER_MISSES)
+			store_prefetch_entry(lookups[middle].key.hash);
+		if (current >= 0 && !answer_from_store(request, &lookups[current]))
+			unanswered = lappend(unanswered, &lookups[current]);
+	}
+	return unanswered;
+}
+
+/* Answer each key as the plain query would.  The reader must be current. */
+void
+lookup_run(Reader *reader, Form form, Lookup *lookups, int count)
+{
+	Request request;
+	List *unanswered = NIL;
+
+	lookup_begin(&request, reader, form);
+	if (count != 1)
+		unanswered = answer_batch_from_store(&request, lookups, count);
+	else
+	{
+		prepare(&request, lookups);
+		if (answer_from_store(&request, lookups))
+			return;
+		unanswered = list_make1(lookups);
+	}
+	miss_resolve(&request, unanswered);
+}

@@ -1,0 +1,82 @@
+/*
+ * lookup.h
+ *		The one read path.
+ */
+#ifndef CACHETHRU_LOOKUP_H
+#define CACHETHRU_LOOKUP_H
+
+#include "access/htup.h"
+
+#include "lookup/reader.h"
+#include "shmem/store.h"
+
+typedef enum Form
+{
+	FORM_ROWS,
+	FORM_JSON /* falls back on rows for a key that has several */
+} Form;
+
+/* Each lookup adds one to the counter that is its outcome. */
+typedef Counter Outcome;
+
+typedef struct Answer
+{
+	int64 row_count;
+	HeapTupleHeader first_row; /* composite datums */
+	List *later_rows;
+	text *json;
+} Answer;
+
+typedef enum KeyKind
+{
+	KEY_ORDINARY,
+	KEY_MATCHES_NOTHING, /* NULL, or not a value of the key's type */
+	KEY_OF_OTHER_TYPE	 /* only the source can compare it */
+} KeyKind;
+
+/* One key's way through the read path.  See key.h for setting it up. */
+typedef struct Lookup
+{
+	KeyKind kind;
+	Datum *values;
+	Oid *types; /* for KEY_OF_OTHER_TYPE */
+
+	Outcome outcome;
+	const char *reason; /* of a bypass */
+	Answer answer;
+	uint64 loaded_at; /* as in EntryHeader; zero if there is no entry */
+	uint32 lifetime;
+
+	/* Private to the read path. */
+	bool wants_rows; /* its entry had only the other form */
+	StoreKey key;
+	uint64 *hashes;
+	uint64 digest;
+
+	/* Room for the usual key, of one column. */
+	Datum one_value;
+	uint64 one_hash;
+	uint64 short_key[2];
+} Lookup;
+
+/* What the keys of one call share. */
+typedef struct Request
+{
+	Reader *reader;
+	const Definition *definition;
+	Verdict verdict; /* a copy, since a source may itself look things up */
+	Snapshot snapshot;
+	Form form;
+	uint64 variant;
+	uint64 json_tag;
+} Request;
+
+extern void lookup_run(Reader *reader, Form form, Lookup *lookups, int count);
+
+/* The steps of lookup_run(), for the rest of the read path. */
+extern void lookup_begin(Request *request, Reader *reader, Form form);
+extern bool lookup_read_words(const Request *request, const Lookup *lookup,
+							  uint64 *digest);
+extern bool lookup_in_store(const Request *request, Lookup *lookup);
+
+#endif

@@ -1,0 +1,291 @@
+/*
+ * miss.c
+ *		Answering keys from the source: once for everyone, if it can be.
+ *
+ * Each round takes the flights that are free, looks again, loads those keys and
+ * the bypassed ones in one query, stores, and lets go.  Only then, holding
+ * nothing, does it wait for a key that another backend is loading.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "lookup/answer.h"
+#include "lookup/entry.h"
+#include "lookup/miss.h"
+#include "lookup/probe.h"
+#include "lookup/query.h"
+#include "shmem/flight.h"
+
+/* Flights are in the shared lock table; a batch loads further keys without. */
+#define MAX_FLIGHTS 32
+
+typedef struct Miss
+{
+	Lookup *lookup;
+	Lookup *same_as; /* an earlier one of the batch, with the same key */
+	Flight flight;
+	bool has_waited;
+	bool stops_waiting;
+} Miss;
+
+/* A source may itself look things up, and must not wait then. */
+static int loads_under_way = 0;
+
+/* Load each answer, and its JSON if that was asked for.  Stores nothing. */
+void
+miss_read_source(const Request *request, List *lookups)
+{
+	ListCell *cell;
+
+	if (!probe_load(request, lookups))
+		query_load(request, lookups);
+	foreach(cell, lookups)
+	{
+		Answer *answer = &((Lookup *) lfirst(cell))->answer;
+
+		if (request->form == FORM_JSON && answer->row_count == 1)
+			answer->json = answer_row_json(answer->first_row);
+	}
+}
+
+/* Returns when the load started. */
+static TimestampTz
+load_and_count(const Request *request, List *lookups)
+{
+	int64 *counts = request->reader->tally->counts;
+	TimestampTz started = GetCurrentTimestamp();
+
+	/* It counts as an error until it has returned. */
+	counts[COUNTER_LOADS]++;
+	counts[COUNTER_LOAD_ERRORS]++;
+	loads_under_way++;
+	PG_TRY();
+	{
+		miss_read_source(request, lookups);
+	}
+	PG_FINALLY();
+	{
+		loads_under_way--;
+		counts[COUNTER_LOAD_TIME] += GetCurrentTimestamp() - started;
+	}
+	PG_END_TRY();
+	counts[COUNTER_LOAD_ERRORS]--;
+	return started;
+}
+
+/* Would a verdict given now be the same as the request's? */
+static bool
+verdict_stands(const Request *request)
+{
+	Reader *reader = request->reader;
+
+	if (!reader_is_current(reader))
+	{
+		if (!request->definition->is_valid)
+			return false;
+		reader = reader_open(request->definition->relid);
+	}
+	return reader->verdict.may_store &&
+		   reader->verdict.digest == request->verdict.digest;
+}
+
+static inline bool
+is_to_be_stored(const Request *request, const Miss *miss)
+{
+	return miss->lookup->outcome == COUNTER_MISSES &&
+		   request->verdict.may_store;
+}
+
+/* Keep what was loaded, unless a word that it depends on changed meanwhile. */
+static void
+store_answers(const Request *request, List *misses, TimestampTz load_started)
+{
+	bool may_store = request->verdict.may_store && verdict_stands(request);
+	ListCell *cell;
+
+	foreach(cell, misses)
+	{
+		Miss *miss = lfirst(cell);
+		Lookup *lookup = miss->lookup;
+		bool can_be_stored = true;
+		uint64 digest;
+
+		if (!is_to_be_stored(request, miss))
+			continue;
+		if (may_store && lookup_read_words(request, lookup, &digest) &&
+			digest == lookup->digest)
+			can_be_stored = entry_write(request, lookup, load_started);
+		flight_end(&miss->flight, can_be_stored);
+	}
+}
+
+static void
+load(const Request *request, List *misses)
+{
+	int64 *counts = request->reader->tally->counts;
+	List *lookups = NIL;
+	ListCell *cell;
+
+	foreach(cell, misses)
+	{
+		Lookup *lookup = ((Miss *) lfirst(cell))->lookup;
+
+		/* Even for a NULL key, a missing privilege is an error. */
+		counts[lookup->outcome]++;
+		if (lookup->kind != KEY_MATCHES_NOTHING ||
+			!request->verdict.is_permitted)
+			lookups = lappend(lookups, lookup);
+	}
+	if (lookups != NIL)
+		store_answers(request, misses, load_and_count(request, lookups));
+}
+
+typedef enum Step
+{
+	STEP_LOAD,
+	STEP_WAIT,
+	STEP_DONE
+} Step;
+
+static Step
+look_again(const Request *request, Miss *miss)
+{
+	if (!lookup_in_store(request, miss->lookup))
+		return STEP_LOAD;
+	request->reader->tally->counts[miss->lookup->outcome]++;
+	return STEP_DONE;
+}
+
+static Step
+choose_step(const Request *request, Miss *miss, int *flights_held)
+{
+	Step step;
+
+	if (miss->has_waited && look_again(request, miss) == STEP_DONE)
+		return STEP_DONE;
+	if (!is_to_be_stored(request, miss) || *flights_held == MAX_FLIGHTS ||
+		flight_is_futile(&miss->flight))
+		return STEP_LOAD;
+	if (!flight_try_begin(&miss->flight))
+		return miss->stops_waiting || loads_under_way > 0 ? STEP_LOAD :
+															STEP_WAIT;
+
+	/* The last loader may have finished since we looked. */
+	step = look_again(request, miss);
+	if (step == STEP_LOAD && is_to_be_stored(request, miss))
+		++*flights_held;
+	else
+		flight_end(&miss->flight, true);
+	return step;
+}
+
+/* Returns the misses that other backends are loading. */
+static List *
+run_round(const Request *request, List *misses)
+{
+	List *to_load = NIL;
+	List *to_await = NIL;
+	int flights_held = 0;
+	ListCell *cell;
+
+	foreach(cell, misses)
+	{
+		Step step = choose_step(request, lfirst(cell), &flights_held);
+
+		if (step == STEP_LOAD)
+			to_load = lappend(to_load, lfirst(cell));
+		else if (step == STEP_WAIT)
+			to_await = lappend(to_await, lfirst(cell));
+	}
+	load(request, to_load);
+	return to_await;
+}
+
+static void
+await(const Request *request, List *misses)
+{
+	Miss *first = linitial(misses);
+	bool is_worth_it = flight_wait(&first->flight) && verdict_stands(request);
+	ListCell *cell;
+
+	foreach(cell, misses)
+	{
+		Miss *miss = lfirst(cell);
+
+		request->reader->tally->counts[COUNTER_WAITS] += !miss->has_waited;
+		miss->has_waited = true;
+		miss->stops_waiting = !is_worth_it;
+
+		/* One timeout counts for the whole batch. */
+		miss->flight.round = first->flight.round;
+	}
+}
+
+static int
+compare_keys(const ListCell *a, const ListCell *b)
+{
+	const StoreKey *left = &((const Miss *) lfirst(a))->lookup->key;
+	const StoreKey *right = &((const Miss *) lfirst(b))->lookup->key;
+
+	if (left->size != right->size)
+		return left->size - right->size;
+	return memcmp(left->bytes, right->bytes, left->size);
+}
+
+static void
+find_repeats(Miss *misses, int count)
+{
+	List *sorted = NIL;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (misses[i].lookup->outcome == COUNTER_MISSES)
+			sorted = lappend(sorted, &misses[i]);
+	}
+	list_sort(sorted, compare_keys);
+	for (int i = 1, first = 0; i < list_length(sorted); i++)
+	{
+		if (compare_keys(list_nth_cell(sorted, first),
+						 list_nth_cell(sorted, i)))
+			first = i;
+		else
+			((Miss *) list_nth(sorted, i))->same_as =
+				((Miss *) list_nth(sorted, first))->lookup;
+	}
+}
+
+/* Answer and count lookups that are misses or bypasses. */
+void
+miss_resolve(const Request *request, List *lookups)
+{
+	int count = list_length(lookups);
+	Miss *misses = palloc0(sizeof(Miss) * count);
+	List *pending = NIL;
+
+	for (int i = 0; i < count; i++)
+	{
+		misses[i].lookup = list_nth(lookups, i);
+		if (misses[i].lookup->outcome == COUNTER_MISSES)
+			misses[i].flight.hash = misses[i].lookup->key.hash;
+	}
+	if (count > 1)
+		find_repeats(misses, count);
+	for (int i = 0; i < count; i++)
+	{
+		if (!misses[i].same_as)
+			pending = lappend(pending, &misses[i]);
+	}
+
+	while ((pending = run_round(request, pending)) != NIL)
+		await(request, pending);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (!misses[i].same_as)
+			continue;
+		misses[i].lookup->answer = misses[i].same_as->answer;
+		misses[i].lookup->outcome = misses[i].same_as->outcome;
+		request->reader->tally->counts[misses[i].lookup->outcome]++;
+	}
+}

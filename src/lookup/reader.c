@@ -1,0 +1,313 @@
+/*
+ * reader.c
+ *		Whether, and against which words, a cache may be read right now.
+ *
+ * Locks, privileges and the bypass rules do not depend on the key, so they are
+ * judged once, and the verdict is kept until anything it rests on changes.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xlog.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "catalog/notes.h"
+#include "catalog/transaction.h"
+#include "lookup/privileges.h"
+#include "lookup/reader.h"
+#include "lookup/variant.h"
+
+/* Under a stream of invalidations, bypass rather than analyze for ever. */
+#define MAX_ATTEMPTS 4
+
+#define DEFINITION_CHANGED "the source has changed since the snapshot was taken"
+
+static Reader *
+create_reader(Definition *definition)
+{
+	static bool have_warned = false;
+	MemoryContext caller = MemoryContextSwitchTo(definition->context);
+	Reader *reader = palloc0(sizeof(Reader));
+
+	reader->definition = definition;
+	reader->key_salt = relation_salt(definition->relid);
+	variant_init(reader);
+	MemoryContextSwitchTo(caller);
+
+	if (!segment_attached && !have_warned)
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("cachethru is not preloaded, so every lookup reads its "
+					"source"),
+			 errhint("Add cachethru to shared_preload_libraries and restart "
+					 "the server.")));
+	have_warned = true;
+	return reader;
+}
+
+/* Even if the lock is held already, hear of a REVOKE as a new query would. */
+void
+reader_lock(Oid relid)
+{
+	LockRelationOid(relid, AccessShareLock);
+	AcceptInvalidationMessages();
+}
+
+/* Take the other locks that the plain query would. */
+static Reader *
+lock_dependencies(Oid relid)
+{
+	Definition *definition;
+	List *relations;
+
+	definition = definition_get(relid);
+	relations = definition->analysis.relations;
+	for (int i = 1; i < list_length(relations); i++)
+		LockRelationOid(list_nth_oid(relations, i), AccessShareLock);
+
+	if (!definition->reader)
+		definition->reader = create_reader(definition);
+	return definition->reader;
+}
+
+/*
+ * Fold in the DDL words.  Returns false unless the snapshot sees all that DDL
+ * as finished, and this backend has received its invalidation messages.
+ */
+static bool
+read_ddl_words(Reader *reader, Snapshot snapshot)
+{
+	List *words = reader->definition->ddl_words;
+	Verdict *verdict = &reader->verdict;
+	ListCell *cell;
+
+	foreach(cell, words)
+	{
+		uint64 word = pg_atomic_read_u64((StampWord *) lfirst(cell));
+
+		if (!stamp_is_settled(word, &verdict->horizon, snapshot))
+			return false;
+		verdict->digest = hash_step(verdict->digest, word);
+	}
+	if (verdict->digest == reader->absorbed_ddl)
+		return true;
+
+	foreach(cell, words)
+	{
+		if (stamps_ddl_in_flight(lfirst(cell)))
+			return false;
+	}
+	pg_memory_barrier();
+	AcceptInvalidationMessages();
+	reader->absorbed_ddl = verdict->digest;
+	return true;
+}
+
+static bool
+any_locked_for_writing(List *relations)
+{
+	ListCell *cell;
+
+	foreach(cell, relations)
+	{
+		if (CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock,
+									   true))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Goes by locks, because our trigger fires too late: RETURNING or an earlier
+ * trigger can see a write first.  A savepoint's rollback undoes both together.
+ */
+static const char *
+explain_own_writes(const Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+
+	if (!transaction_has_written &&
+		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return NULL;
+	if (IsParallelWorker())
+		return "a parallel worker cannot tell what its transaction has written";
+	if (any_locked_for_writing(analysis->relations) ||
+		any_locked_for_writing(analysis->related))
+		return "this transaction has written to the source";
+	if ((analysis->reads_unknown || analysis->reads_foreign) &&
+		(transaction_has_written ||
+		 GetCurrentCommandId(false) != FirstCommandId))
+		return "this transaction has written something that the source may read";
+	if (definitions_have_own_ddl)
+		return "this transaction may have changed the catalogs";
+	if (transaction_has_invalidated(definition->relid))
+		return "this transaction has invalidated the cache";
+	return NULL;
+}
+
+static const char *
+explain_standing_bypass(const Definition *definition, Snapshot snapshot,
+						const Horizon *horizon)
+{
+	if (definition->bypass_reason)
+		return definition->bypass_reason;
+	if (snapshot->takenDuringRecovery)
+		return definition->options->is_exact ?
+				   "replayed writes fire no triggers, so an exact cache "
+				   "cannot work on a standby" :
+				   NULL;
+	if (!stamps_cover(horizon))
+		return "a transaction from before the server started is still open; "
+			   "see pg_prepared_xacts";
+	return NULL;
+}
+
+/* Why the cache is bypassed for everyone, or NULL. */
+const char *
+reader_standing_bypass(const Definition *definition)
+{
+	Snapshot snapshot = GetActiveSnapshot();
+	Horizon horizon = stamp_horizon(snapshot);
+
+	return explain_standing_bypass(definition, snapshot, &horizon);
+}
+
+static const char *
+explain_bypass(Reader *reader, Snapshot snapshot, const char *access_problem)
+{
+	const Verdict *verdict = &reader->verdict;
+	const char *reason;
+
+	if (!cachethru_enabled)
+		return "cachethru.enabled is off";
+	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return "the snapshot is not an ordinary one";
+	if ((reason = explain_standing_bypass(reader->definition, snapshot,
+										  &verdict->horizon)))
+		return reason;
+	if (access_problem)
+		return access_problem;
+	if (IsolationIsSerializable())
+		return "a serializable transaction must lock what it reads";
+	if (reader->cache.generation == 0)
+		return "there are more caches than cachethru.memory allows";
+	if ((reason = explain_own_writes(reader->definition)))
+		return reason;
+	if (!read_ddl_words(reader, snapshot))
+		return DEFINITION_CHANGED;
+	if (!stamp_is_settled(reader->judged_in.whole_word, &verdict->horizon,
+						  snapshot))
+		return "the cache was invalidated by a transaction that the snapshot "
+			   "does not see";
+	return NULL;
+}
+
+/* A TTL entry's age counts from the start of the transaction that loads it. */
+static bool
+load_could_be_stored(const Reader *reader)
+{
+	const Definition *definition = reader->definition;
+	TimestampTz started = GetCurrentTransactionStartTimestamp();
+
+	if (definition->options->is_exact)
+		return true;
+	if (transaction_snapshot_is_imported || IsParallelWorker())
+		return false;
+
+	/* A remote server keeps one snapshot for the whole of our transaction. */
+	return !(definition->analysis.reads_foreign ||
+			 definition->analysis.reads_unknown) ||
+		   started > registry_invalidation_time(reader->cache.number);
+}
+
+static void
+attach_counters(Reader *reader)
+{
+	if (segment_attached && !registry_is_current(reader->cache))
+	{
+		reader->cache = registry_claim(reader->definition->relid);
+		reader->tally_generation = 0;
+	}
+	if (reader->tally_generation != notes_generation)
+	{
+		reader->tally = tally_open(reader->cache);
+		reader->tally_generation = notes_generation;
+	}
+}
+
+static void
+judge(Reader *reader, Snapshot snapshot, uint64 epoch)
+{
+	static uint64 verdict_count = 0;
+	const Definition *definition = reader->definition;
+	Circumstances *now = &reader->judged_in;
+	Verdict *verdict = &reader->verdict;
+	const char *access_problem;
+
+	/* Until the epoch is set at the end, an error leaves no verdict behind. */
+	*now = (Circumstances){.xmin = snapshot->xmin,
+						   .xmax = snapshot->xmax,
+						   .running_count = snapshot->xcnt,
+						   .snapshot_type = snapshot->snapshot_type,
+						   .command = GetCurrentCommandId(false),
+						   .role = GetUserId(),
+						   .enabled = cachethru_enabled};
+	if (segment_attached)
+	{
+		now->ddl_activity = pg_atomic_read_u64(stamps_ddl_activity);
+		pg_read_barrier();
+		now->whole_word = pg_atomic_read_u64(definition->whole_word);
+	}
+	attach_counters(reader);
+
+	access_problem = privileges_explain(reader);
+	*verdict = (Verdict){.is_permitted = access_problem == NULL,
+						 .horizon = stamp_horizon(snapshot),
+						 .digest = definition->analysis.fingerprint};
+	verdict->bypass_reason = explain_bypass(reader, snapshot, access_problem);
+	verdict->may_store =
+		!verdict->bypass_reason && load_could_be_stored(reader);
+	verdict->digest = hash_step(verdict->digest, now->whole_word);
+
+	reader->verdict_number = ++verdict_count;
+	now->epoch = epoch;
+}
+
+/*
+ * Returns a reader whose verdict holds for the active snapshot and the current
+ * role.  Call reader_lock() first.  Raises an error if there is no cache.
+ */
+Reader *
+reader_open(Oid relid)
+{
+	Snapshot snapshot;
+	Reader *reader = NULL;
+
+	if (!ActiveSnapshotSet())
+		elog(ERROR, "cachethru was called with no active snapshot");
+	snapshot = GetActiveSnapshot();
+
+	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++)
+	{
+		reader = lock_dependencies(relid);
+		if (!reader_is_current(reader))
+			judge(reader, snapshot, definitions_epoch);
+		if (reader->definition->is_valid)
+			break;
+	}
+	if (!reader->definition->is_valid)
+	{
+		reader->verdict = (Verdict){.bypass_reason = DEFINITION_CHANGED};
+		reader->judged_in.epoch = 0;
+	}
+
+	if (reader->definition->analysis.key_is_dropped)
+	{
+		reader->judged_in.epoch = 0;
+		analysis_require_cacheable(&reader->definition->analysis);
+	}
+	return reader;
+}

@@ -1,0 +1,109 @@
+/*
+ * reader.h
+ *		Whether, and against which words, a cache may be read right now.
+ */
+#ifndef CACHETHRU_READER_H
+#define CACHETHRU_READER_H
+
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/definition.h"
+#include "settings.h"
+#include "shmem/tally.h"
+
+/* What holds for one cache under one snapshot and role. */
+typedef struct Verdict
+{
+	const char *bypass_reason; /* NULL if the cache may be used */
+	bool is_permitted;		   /* the caller may read all of the source */
+	bool may_store;
+	Horizon horizon;
+	uint64 digest; /* of the definition, and the words that all keys share */
+} Verdict;
+
+/* All that a verdict rests on. */
+typedef struct Circumstances
+{
+	uint64 epoch;
+	uint64 ddl_activity;
+	uint64 whole_word;
+
+	/* Two snapshots that agree in these see the same transactions. */
+	TransactionId xmin;
+	TransactionId xmax;
+	uint32 running_count;
+	SnapshotType snapshot_type;
+
+	CommandId command;
+	Oid role;
+	bool enabled;
+} Circumstances;
+
+/* A memo of the settings that some digest was last made from. */
+typedef struct SettingsMemo
+{
+	StringInfoData settings;
+	uint64 digest;
+} SettingsMemo;
+
+/* The read path's state for one definition, and in its memory. */
+typedef struct Reader
+{
+	Definition *definition;
+	Circumstances judged_in;
+	uint64 verdict_number;
+	Verdict verdict;
+
+	CacheId cache;
+	uint64 key_salt;
+	Tally *tally;
+	uint64 tally_generation;
+
+	/* The DDL words as they were when this backend had caught up with them. */
+	uint64 absorbed_ddl;
+
+	/* Privileges as last checked. */
+	Oid checked_role;
+	uint64 checked_changes;
+	bool has_privileges;
+
+	bool has_variants;
+	SettingsMemo variant;
+	SettingsMemo json_tag;
+
+	/* Set up as they are needed. */
+	List *key_inputs;
+	struct Probe *probe;
+	struct Plans *plans;
+} Reader;
+
+extern void reader_lock(Oid relid);
+extern Reader *reader_open(Oid relid);
+extern const char *reader_standing_bypass(const Definition *definition);
+
+/*
+ * Does the verdict still hold?  A Reader's pointer is good until its
+ * transaction ends; a caller that keeps one checks definitions_epoch first.
+ */
+static inline bool
+reader_is_current(const Reader *reader)
+{
+	const Circumstances *then = &reader->judged_in;
+	const Definition *definition = reader->definition;
+	Snapshot snapshot = GetActiveSnapshot();
+
+	return then->epoch == definitions_epoch && then->xmin == snapshot->xmin &&
+		   then->xmax == snapshot->xmax &&
+		   then->running_count == snapshot->xcnt &&
+		   then->snapshot_type == snapshot->snapshot_type &&
+		   then->command == GetCurrentCommandId(false) &&
+		   then->role == GetUserId() && then->enabled == cachethru_enabled &&
+		   (!segment_attached ||
+			(then->ddl_activity == pg_atomic_read_u64(stamps_ddl_activity) &&
+			 then->whole_word == pg_atomic_read_u64(definition->whole_word))) &&
+		   (!definition->analysis.parses_code ||
+			definition_is_current(definition));
+}
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * variant.h
+ *		Digests of the role and settings that a result depends on.
+ */
+#ifndef CACHETHRU_VARIANT_H
+#define CACHETHRU_VARIANT_H
+
+#include "lookup/reader.h"
+
+extern void variant_init(Reader *reader);
+extern uint64 variant_of_rows(Reader *reader);
+extern uint64 variant_of_json(Reader *reader);
+
+#endif
