@@ -1,6 +1,12 @@
+PG_CONFIG ?= pg_config
 CFLAGS = -O2
-CPPFLAGS = -isystem /usr/include/postgresql
-LDLIBS = -lpq -lhiredis -pthread
+
+all: client empty.so
 
 client: client.c postgres.c redis.c protocol.h
-	$(CC) $(CFLAGS) $(CPPFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)
+	$(CC) $(CFLAGS) -isystem /usr/include/postgresql -o $@ $(filter %.c,$^) \
+		-lpq -lhiredis -pthread
+
+empty.so: empty.c
+	$(CC) $(CFLAGS) -D_GNU_SOURCE -isystem $(shell $(PG_CONFIG) --includedir-server) \
+		-shared -fPIC -o $@ $<

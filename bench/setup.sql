@@ -4,9 +4,8 @@ CREATE EXTENSION cachethru;
 CREATE ROLE bench LOGIN IN ROLE pg_monitor;
 GRANT CREATE ON SCHEMA public TO bench;
 
--- The ceiling for any function: C code that only copies its first argument.
 CREATE FUNCTION empty(text, text) RETURNS text
-STABLE STRICT LANGUAGE internal AS 'rtrim1';
+STABLE STRICT LANGUAGE c AS :'empty_library';
 
 SET ROLE bench;
 \ir ../demo/data.sql

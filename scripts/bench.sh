@@ -33,5 +33,5 @@ printf '%s\n' "port = $PGPOOL_PORT" "backend_port0 = $PGPORT" \
 	--pcp-file=/dev/null &>"$work/pgpool.log" &
 
 echo 'Loading a million users and a million orders'
-quietly run_sql --file=bench/setup.sql
+quietly run_sql --set=empty_library="$PWD/bench/empty" --file=bench/setup.sql
 "${unprivileged[@]}" perl -I bench/lib bench/run.pl "$@"
