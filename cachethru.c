@@ -14,7 +14,9 @@
 #include "catalog/transaction.h"
 #include "catalog/utility.h"
 #include "settings.h"
+#include "shmem/jobs.h"
 #include "shmem/segment.h"
+#include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
 
@@ -27,6 +29,8 @@ int cachethru_max_entries = 0;
 int cachethru_k = 3;
 int cachethru_max_entry_size = 1024 * 1024;
 int cachethru_wait_timeout = 2 * 60 * 1000;
+int cachethru_stale_timeout = 5000;
+int cachethru_max_workers = 4;
 bool cachethru_enabled = true;
 
 extern PGDLLEXPORT void _PG_init(void);
@@ -73,6 +77,15 @@ define_settings(void)
 		"After it, one waiter starts its own load. 0 never waits.",
 		&cachethru_wait_timeout, cachethru_wait_timeout, 0, INT_MAX,
 		PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"cachethru.stale_timeout",
+		"How long to wait for the source before serving a stale_if_error copy.",
+		NULL, &cachethru_stale_timeout, cachethru_stale_timeout, 0, INT_MAX,
+		PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"cachethru.max_workers", "Most background workers at a time.",
+		"They count towards max_worker_processes.", &cachethru_max_workers,
+		cachethru_max_workers, 1, MAX_WORKERS, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"cachethru.enabled", "Answers lookups from the cache.",
 		"Off bypasses it. Invalidation never stops.", &cachethru_enabled,
@@ -90,6 +103,7 @@ _PG_init(void)
 		MarkGUCPrefixReserved("cachethru");
 		segment_reserve();
 		ddlstamps_init();
+		launcher_register();
 	}
 	label_register_provider();
 	definitions_init();

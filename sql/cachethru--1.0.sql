@@ -102,6 +102,16 @@ CREATE FUNCTION cache_drop(source regclass, if_exists boolean DEFAULT false)
 	RETURNS void AS 'MODULE_PATHNAME', 'cachethru_drop' LANGUAGE C;
 COMMENT ON FUNCTION cache_drop IS 'remove a cache and its triggers';
 
+CREATE FUNCTION cache_warm(source regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'cachethru_warm' LANGUAGE C;
+COMMENT ON FUNCTION cache_warm(regclass)
+	IS 'load all keys until the cache is full, and count them';
+
+CREATE FUNCTION cache_warm(source regclass, keys anycompatiblearray) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'cachethru_warm' LANGUAGE C;
+COMMENT ON FUNCTION cache_warm(regclass, anycompatiblearray)
+	IS 'load these keys until the cache is full, and count them';
+
 CREATE FUNCTION cache_verify(source regclass)
 	RETURNS TABLE (key text, cached json, actual json)
 	AS 'MODULE_PATHNAME', 'cachethru_verify' LANGUAGE C;
@@ -171,6 +181,16 @@ CREATE VIEW cache_stats AS SELECT * FROM cachethru.stats();
 COMMENT ON VIEW cache_stats
 	IS 'counters of the caches that the caller owns or monitors';
 
+CREATE FUNCTION cachethru.progress() RETURNS TABLE (
+	pid integer,
+	source regclass,
+	phase text,
+	done bigint,
+	total bigint)
+	AS 'MODULE_PATHNAME', 'cachethru_progress' LANGUAGE C;
+CREATE VIEW cache_progress AS SELECT * FROM cachethru.progress();
+COMMENT ON VIEW cache_progress IS 'running warm-ups and Bloom filter builds';
+
 CREATE FUNCTION cachethru.memory() RETURNS TABLE (
 	total_bytes bigint,
 	entry_bytes bigint,
@@ -179,6 +199,8 @@ CREATE FUNCTION cachethru.memory() RETURNS TABLE (
 	index_bytes bigint,
 	history_bytes bigint,
 	stamp_bytes bigint,
+	filter_bytes bigint,
+	filter_used_bytes bigint,
 	entries bigint,
 	negative_entries bigint,
 	max_entries bigint,
@@ -188,7 +210,8 @@ CREATE FUNCTION cachethru.memory() RETURNS TABLE (
 CREATE VIEW cache_memory AS SELECT * FROM cachethru.memory();
 COMMENT ON VIEW cache_memory IS 'the shared memory of all caches on this server';
 
-GRANT SELECT ON cache_definitions, cache_dependencies, cache_stats TO PUBLIC;
+GRANT SELECT ON cache_definitions, cache_dependencies, cache_stats, cache_progress
+	TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION cachethru.memory() FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION cachethru.memory() TO pg_monitor;
 GRANT SELECT ON cache_memory TO pg_monitor;

@@ -41,6 +41,8 @@ typedef RTEPermissionInfo CompatPermission;
 	getRTEPermissionInfo((query)->rteperminfos, rte)
 #define compat_owns_relation(relid, role) \
 	object_ownercheck(RelationRelationId, relid, role)
+#define compat_owns_database(database, role) \
+	object_ownercheck(DatabaseRelationId, database, role)
 #define compat_schema_aclcheck(schema, role, mode) \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define compat_function_aclcheck(function, role, mode) \
@@ -57,6 +59,8 @@ typedef RangeTblEntry CompatPermission;
 #define COMPAT_CHECK_PERMS_ARGS permissions, report
 #define compat_permission(query, rte) (rte)
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define compat_owns_database(database, role) \
+	pg_database_ownercheck(database, role)
 #define compat_schema_aclcheck(schema, role, mode) \
 	pg_namespace_aclcheck(schema, role, mode)
 #define compat_function_aclcheck(function, role, mode) \

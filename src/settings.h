@@ -13,6 +13,8 @@ extern int cachethru_max_entries;
 extern int cachethru_k;
 extern int cachethru_max_entry_size; /* bytes */
 extern int cachethru_wait_timeout;	 /* ms */
+extern int cachethru_stale_timeout;	 /* ms */
+extern int cachethru_max_workers;
 extern bool cachethru_enabled;
 
 #endif

@@ -22,6 +22,8 @@
 COMPAT_SQL_FUNCTION(cachethru_create);
 COMPAT_SQL_FUNCTION(cachethru_drop);
 
+#define BLOOM_ARGUMENT 9
+
 /* Keeps out other definers and DDL, but neither readers nor writers. */
 static Oid
 lock_own_source(FunctionCallInfo fcinfo, const char *function)
@@ -105,22 +107,29 @@ static Label *
 label_from_arguments(FunctionCallInfo fcinfo, Oid relid, const Label *old)
 {
 	Relation source = relation_open(relid, NoLock);
-	Label *label = palloc0(sizeof(Label));
+	AttrNumber attnos[MAX_KEY_COLUMNS] = {0};
 	int key_count = 0;
+	Label *label;
 
 	/* For any other kind of relation, the analysis has the better message. */
 	if (analysis_is_source_kind(source->rd_rel->relkind))
 		key_count = PG_ARGISNULL(1) ?
-						primary_key(source, label->key_attnos) :
+						primary_key(source, attnos) :
 						named_key(source, text_to_cstring(PG_GETARG_TEXT_PP(1)),
-								  label->key_attnos);
+								  attnos);
 	relation_close(source, NoLock);
 
-	label->relid = relid;
-	label->json =
-		options_to_json(old ? old->options.name : label_choose_name(relid),
-						key_count, &fcinfo->args[2]);
-	label->options = options_from_json(label->json);
+	label = label_make(relid, options_to_json(old ? old->options.name :
+													label_choose_name(relid),
+											  key_count, &fcinfo->args[2]));
+	memcpy(label->key_attnos, attnos, sizeof(attnos));
+	if (!PG_ARGISNULL(BLOOM_ARGUMENT) && PG_GETARG_BOOL(BLOOM_ARGUMENT) &&
+		!label->options.bloom)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid value for cache option \"bloom\""),
+				 errhint("A Bloom filter needs an exact cache with a key, on a "
+						 "table. Other caches keep negative entries.")));
 	if (label->options.admit_after > cachethru_k)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -191,6 +200,7 @@ cachethru_create(PG_FUNCTION_ARGS)
 						errhint("Raise cachethru.memory, or drop a cache.")));
 
 	label_write(label);
+	transaction_start_jobs(label);
 	triggers_install(&analysis, GetUserId(), true);
 	if (old)
 		follow_prune_later(label->options.name);

@@ -1,6 +1,6 @@
 /*
  * maintain.c
- *		cache_invalidate, cache_verify and cache_stats_reset.
+ *		cache_invalidate, cache_warm, cache_verify and cache_stats_reset.
  */
 #include "postgres.h"
 
@@ -11,12 +11,15 @@
 #include "utils/tuplestore.h"
 
 #include "api/arguments.h"
+#include "catalog/identity.h"
 #include "catalog/notes.h"
 #include "catalog/transaction.h"
 #include "lookup/answer.h"
 #include "lookup/verify.h"
+#include "lookup/warm.h"
 
 COMPAT_SQL_FUNCTION(cachethru_invalidate);
+COMPAT_SQL_FUNCTION(cachethru_warm);
 COMPAT_SQL_FUNCTION(cachethru_verify);
 COMPAT_SQL_FUNCTION(cachethru_stats_reset);
 
@@ -46,13 +49,16 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 	Oid relid = arguments_relation(fcinfo);
 	const Definition *definition;
 	Reader *reader;
+	Identity caller;
 	Lookup lookup;
 	Notes *notes;
 
 	PreventCommandDuringRecovery("cache_invalidate()");
 	require_writer(relid);
 	reader_lock(relid);
+	caller = identity_assume_owner(relid);
 	reader = reader_open(relid);
+	identity_restore(caller);
 	definition = reader->definition;
 	if (PG_NARGS() > 1)
 		arguments_key(fcinfo, reader, &lookup);
@@ -76,6 +82,21 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 	transaction_schedule(CLEANUP_TIME_INVALIDATION, MyDatabaseId, relid);
 	definitions_epoch++;
 	PG_RETURN_VOID();
+}
+
+Datum
+cachethru_warm(PG_FUNCTION_ARGS)
+{
+	Oid relid = arguments_relation(fcinfo);
+	Lookup *lookups;
+	int count;
+
+	arguments_require_owner(relid);
+	reader_lock(relid);
+	if (PG_NARGS() == 1)
+		PG_RETURN_INT64(warm_all(relid));
+	lookups = arguments_key_array(fcinfo, reader_open(relid), &count);
+	PG_RETURN_INT64(warm_keys(relid, lookups, count));
 }
 
 typedef struct Report

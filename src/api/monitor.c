@@ -13,14 +13,18 @@
 #include "utils/tuplestore.h"
 
 #include "catalog/attempt.h"
+#include "catalog/identity.h"
 #include "catalog/watch.h"
 #include "compat.h"
 #include "lookup/reader.h"
+#include "shmem/filter.h"
+#include "shmem/progress.h"
 #include "shmem/store.h"
 
 COMPAT_SQL_FUNCTION(cachethru_definitions);
 COMPAT_SQL_FUNCTION(cachethru_dependencies);
 COMPAT_SQL_FUNCTION(cachethru_stats);
+COMPAT_SQL_FUNCTION(cachethru_progress);
 COMPAT_SQL_FUNCTION(cachethru_memory_usage);
 
 /* More than any of the views has. */
@@ -80,13 +84,14 @@ emit(FunctionCallInfo fcinfo, Row *row)
 						 row->nulls);
 }
 
-/* Rolled back, so that a thousand caches do not pile up their locks. */
+/* The rollback gives up its role, and the locks of what may be many caches. */
 static bool
 inspect_step(void *argument)
 {
 	Inspection *inspection = argument;
 
 	LockRelationOid(inspection->relid, AccessShareLock);
+	(void) identity_assume_owner(inspection->relid);
 	inspection->definition = definition_get(inspection->relid);
 	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
 	return false;
@@ -117,6 +122,26 @@ key_text(const Label *label)
 	return join_names(names);
 }
 
+static CacheId
+find_cache(Oid relid)
+{
+	return segment_attached ? registry_find(MyDatabaseId, relid) : (CacheId){0};
+}
+
+static char *
+explain_missing_filter(const Label *label)
+{
+	CacheId cache = find_cache(label->relid);
+	int64 keys = cache.generation != 0 ? filter_refused_keys(cache) : 0;
+
+	if (!label->options.bloom || keys == 0)
+		return NULL;
+	return psprintf("a Bloom filter for about " INT64_FORMAT
+					" rows does not fit "
+					"in the filters' share of cachethru.memory",
+					keys);
+}
+
 Datum
 cachethru_definitions(PG_FUNCTION_ARGS)
 {
@@ -125,17 +150,19 @@ cachethru_definitions(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, label_read_all())
 	{
-		const Label *label = lfirst(cell);
+		Label *label = lfirst(cell);
 		const char *reason = inspect(label->relid).bypass_reason;
+		const char *no_filter = explain_missing_filter(label);
 		NullableDatum options[OPTION_ARGUMENTS];
 		Row row = row_for(label->relid);
 
 		add_text(&row, key_text(label));
+		label->options.bloom &= !no_filter;
 		options_to_arguments(&label->options, options);
 		for (int i = 0; i < OPTION_ARGUMENTS; i++)
 			add(&row, options[i].value, options[i].isnull);
 		add_text(&row, reason ? "bypassed" : "active");
-		add_text(&row, reason);
+		add_text(&row, reason ? reason : no_filter);
 		emit(fcinfo, &row);
 	}
 	return (Datum) 0;
@@ -186,8 +213,7 @@ cachethru_stats(PG_FUNCTION_ARGS)
 	foreach(cell, label_read_all())
 	{
 		Oid relid = ((Label *) lfirst(cell))->relid;
-		CacheId cache = segment_attached ? registry_find(MyDatabaseId, relid) :
-										   (CacheId){0};
+		CacheId cache = find_cache(relid);
 		bool is_used = cache.generation != 0;
 		Row row = row_for(relid);
 
@@ -202,7 +228,7 @@ cachethru_stats(PG_FUNCTION_ARGS)
 			else
 				add_integer(&row, count);
 		}
-		add(&row, BoolGetDatum(false), false);
+		add(&row, BoolGetDatum(is_used && filter_is_ready(cache)), false);
 		add(&row,
 			TimestampTzGetDatum(is_used ? registry_reset_time(cache.number) :
 										  0),
@@ -229,11 +255,37 @@ cachethru_memory_usage(PG_FUNCTION_ARGS)
 	add_integer(&row, usage.index_bytes);
 	add_integer(&row, usage.history_bytes);
 	add_integer(&row, (int64) stamps_memory());
+	add_integer(&row, (int64) filter_memory());
+	add_integer(&row, (int64) filter_memory_used());
 	add_integer(&row, usage.entries);
 	add_integer(&row, usage.negative_entries);
 	add_integer(&row, usage.max_entries);
 	add_integer(&row, (int64) store_max_value_size());
 	add_integer(&row, registry_capacity());
 	emit(fcinfo, &row);
+	return (Datum) 0;
+}
+
+Datum
+cachethru_progress(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, segment_attached ? progress_list() : NIL)
+	{
+		const Progress *progress = lfirst(cell);
+		Row row = {0};
+
+		if (!may_see_stats(progress->relid))
+			continue;
+		add(&row, Int32GetDatum(progress->pid), false);
+		add(&row, ObjectIdGetDatum(progress->relid), false);
+		add_text(&row, progress->phase == PHASE_WARMING ? "warming" :
+														  "building filter");
+		add_integer(&row, progress->done);
+		add_integer(&row, progress->total);
+		emit(fcinfo, &row);
+	}
 	return (Datum) 0;
 }

@@ -45,6 +45,7 @@ analysis_refuse(Analysis *analysis, int sqlstate, const char *hint,
 void
 analysis_needs_ttl(Analysis *analysis, const char *what, const char *culprit)
 {
+	analysis->reads_time_settings = true;
 	if (analysis->label->options.is_exact)
 		analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
 						"Move that out of the source, or accept answers of a "
@@ -61,6 +62,8 @@ analysis_fingerprint(Analysis *analysis, uint64 value)
 void
 analysis_add_setting(Analysis *analysis, const char *name)
 {
+	/* A worker loads a shared entry as the owner, with the reader's values. */
+	analysis->reads_role |= pg_strcasecmp(name, "search_path") == 0;
 	analysis->settings =
 		list_append_unique(analysis->settings, makeString(pstrdup(name)));
 }
@@ -167,6 +170,8 @@ analysis_run(Analysis *analysis, const Label *label)
 					pins, (Actor){0});
 	if (analysis->prints_records && OidIsValid(analysis->unprintable_type))
 		type_check_printing(analysis, analysis->unprintable_type);
+	if (analysis->prints_records && analysis->has_time_fields)
+		analysis->reads_time_settings = true;
 }
 
 void

@@ -75,6 +75,7 @@ typedef struct Analysis
 	/* What else a result depends on. */
 	List *settings; /* names */
 	bool runs_code; /* any expression at all, so the usual settings count */
+	bool reads_time_settings;
 	bool reads_role;
 	bool reads_session_role;
 	bool reads_search_path;
@@ -91,6 +92,7 @@ typedef struct Analysis
 	List *open_views; /* that we are inside */
 	List *open_functions;
 	Oid unprintable_type; /* of some column, if it has TRAIT_PRINTS_CATALOG */
+	bool has_time_fields;
 	bool prints_records;
 } Analysis;
 

@@ -20,20 +20,24 @@ typedef struct Rule
 	const char *patterns; /* of names, as the shell has them */
 } Rule;
 
-/* Whatever their label: some that print are marked IMMUTABLE. */
+/* Whatever their label: some that print or name a zone are IMMUTABLE. */
 static const Rule any_label_rules[] = {
+	{BUILTIN_ZONED,
+	 "timezone date_trunc date_add date_subtract generate_series"},
 	{BUILTIN_PRINTS, "concat concat_ws format array_to_string array_to_json "
 					 "row_to_json to_json to_jsonb json*_build_* json*_agg* "
 					 "quote_literal quote_nullable"},
 };
 
 static const Rule mutable_rules[] = {
-	{BUILTIN_PURE,
-	 "date date_part date_trunc date_add date_subtract extract time timestamp "
-	 "timestamptz timezone make_timestamptz generate_series in_range overlaps "
+	{BUILTIN_ZONED,
+	 "date date_part extract time timestamp timestamptz make_timestamptz "
+	 "in_range overlaps "
 	 "date_*_timestamptz timestamp_*_timestamptz timestamptz_*_date "
 	 "timestamptz_*_timestamp timestamptz_*_interval to_char to_date "
-	 "to_number to_timestamp money numeric enum_first enum_last enum_range "
+	 "to_timestamp"},
+	{BUILTIN_PURE,
+	 "to_number money numeric enum_first enum_last enum_range "
 	 "*to_tsquery *to_tsvector ts_headline ts_match_t? xml xml_is_well_formed "
 	 "length convert convert_from convert_to version"},
 	{BUILTIN_PARSES, "json*_populate_record* json*_to_record*"},
@@ -79,15 +83,15 @@ Builtin
 builtin_classify(const FormData_pg_proc *function)
 {
 	const char *name = NameStr(function->proname);
+	bool is_immutable = function->provolatile == PROVOLATILE_IMMUTABLE;
 	Builtin kind = apply_rules(any_label_rules, lengthof(any_label_rules), name,
 							   BUILTIN_PURE);
 
-	if (kind != BUILTIN_PURE || function->provolatile == PROVOLATILE_IMMUTABLE)
-		return kind;
-
 	/* A time of day finds its zone's offset by today's date. */
-	if (function->prorettype == TIMETZOID)
+	if (!is_immutable && function->prorettype == TIMETZOID)
 		return BUILTIN_CLOCK;
+	if (kind != BUILTIN_PURE || is_immutable)
+		return kind;
 	return apply_rules(mutable_rules, lengthof(mutable_rules), name,
 					   BUILTIN_OTHER);
 }

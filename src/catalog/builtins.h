@@ -10,6 +10,7 @@
 typedef enum Builtin
 {
 	BUILTIN_PURE,	/* its arguments and the usual settings */
+	BUILTIN_ZONED,	/* and the time zone or date style */
 	BUILTIN_PRINTS, /* and the text of its arguments' types */
 	BUILTIN_PARSES, /* and the input function of its result's type */
 	BUILTIN_ROLE,

@@ -201,6 +201,9 @@ build(Definition *definition)
 	else
 		definition->bypass_reason = triggers_explain_gap(analysis);
 
+	definition->has_filter =
+		label->options.bloom && !definition->bypass_reason &&
+		((Dependency *) linitial(analysis->dependencies))->maps_to_key;
 	if (segment_attached)
 		find_words(definition);
 	definition->is_complete = true;

@@ -15,13 +15,14 @@ typedef struct Definition
 	const CacheOptions *options;
 	Analysis analysis;
 	const char *bypass_reason; /* if no lookup can use the cache */
+	bool has_filter;
 
 	/* The words that an entry depends on; unset without shared memory. */
 	uint64 cache_salt;
 	StampWord *whole_word;
 	int lane_count;
 	Lane *lanes;
-	List *ddl_words;
+	List *ddl_words; /* the catalog's comes first */
 
 	bool is_valid;
 	bool is_complete;

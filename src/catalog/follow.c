@@ -28,6 +28,7 @@
 
 #include "catalog/attempt.h"
 #include "catalog/follow.h"
+#include "catalog/identity.h"
 #include "catalog/transaction.h"
 #include "catalog/triggers.h"
 #include "compat.h"
@@ -87,14 +88,6 @@ follow_prune_later(const char *cache_name)
 	add_pending(cache_name);
 }
 
-static Oid
-owner_of(Oid relid)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-
-	return tuple ? ((Form_pg_class) GETSTRUCT(tuple))->relowner : InvalidOid;
-}
-
 static bool
 is_view(Oid relid)
 {
@@ -115,15 +108,23 @@ follow_note_drop(const Label *label)
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	item->label.json = pstrdup(label->json);
-	item->label.options = options_from_json(label->json);
+	item->label = *label_make(label->relid, pstrdup(label->json));
 	item->schema = get_rel_namespace(label->relid);
 	item->view_name = get_rel_name(label->relid);
-	item->owner = owner_of(label->relid);
+	item->owner = identity_owner(label->relid);
 	for (int i = 0; i < label->options.key_count; i++)
 		item->key_names[i] =
 			get_attname(label->relid, label->key_attnos[i], true);
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+analyze_as_owner(Analysis *analysis, const Label *label)
+{
+	Identity caller = identity_assume_owner(label->relid);
+
+	analysis_run(analysis, label);
+	identity_restore(caller);
 }
 
 static bool
@@ -132,9 +133,9 @@ install_triggers(void *argument)
 	const Label *label = argument;
 	Analysis analysis = {0};
 
-	analysis_run(&analysis, label);
+	analyze_as_owner(&analysis, label);
 	analysis_require_cacheable(&analysis);
-	triggers_install(&analysis, owner_of(label->relid), false);
+	triggers_install(&analysis, identity_owner(label->relid), false);
 	return true;
 }
 
@@ -160,7 +161,7 @@ adopt_new_view(const Pending *item)
 	Label label = item->label;
 
 	label.relid = get_relname_relid(item->view_name, item->schema);
-	if (!is_view(label.relid) || owner_of(label.relid) != item->owner ||
+	if (!is_view(label.relid) || identity_owner(label.relid) != item->owner ||
 		label_read(label.relid))
 		return;
 	for (int i = 0; i < label.options.key_count; i++)
@@ -171,6 +172,7 @@ adopt_new_view(const Pending *item)
 	}
 	label_write(&label);
 	transaction_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, label.relid);
+	transaction_start_jobs(&label);
 	update_cache(&label);
 }
 
@@ -322,7 +324,7 @@ prune_triggers(void *argument)
 	Analysis analysis = {0};
 
 	if (labels != NIL)
-		analysis_run(&analysis, linitial(labels));
+		analyze_as_owner(&analysis, linitial(labels));
 	if (!analysis.obstacle.message)
 		triggers_prune(cache_name, labels != NIL ? &analysis : NULL, false);
 	return true;

@@ -26,6 +26,7 @@
 
 #include "catalog/builtins.h"
 #include "catalog/functions.h"
+#include "catalog/identity.h"
 #include "catalog/queries.h"
 #include "catalog/types.h"
 #include "compat.h"
@@ -50,7 +51,7 @@ name_of(const Call *call)
 static void
 note_unknown_reads(Analysis *analysis)
 {
-	analysis->reads_unknown = true;
+	analysis->reads_unknown = analysis->reads_time_settings = true;
 	analysis->reads_role = analysis->reads_session_role = true;
 	analysis->reads_search_path = true;
 }
@@ -147,6 +148,9 @@ visit_builtin(const Call *call)
 	switch (builtin_classify(call->function))
 	{
 		case BUILTIN_PURE:
+			break;
+		case BUILTIN_ZONED:
+			analysis->reads_time_settings = true;
 			break;
 		case BUILTIN_PRINTS:
 			analysis->prints_records |= !call->node;
@@ -322,17 +326,11 @@ visit_sql_function(const Call *call)
 {
 	Datum body = attribute_of(call, Anum_pg_proc_prosqlbody);
 	Datum settings = attribute_of(call, Anum_pg_proc_proconfig);
-	Oid role = call->actor.current_role;
-	int nesting = NewGUCNestLevel();
-	Oid user;
-	int security;
+	Oid definer =
+		call->function->prosecdef ? call->function->proowner : InvalidOid;
+	Oid role = OidIsValid(definer) ? definer : call->actor.current_role;
+	Identity caller = identity_assume(definer, 0);
 
-	GetUserIdAndSecContext(&user, &security);
-	if (call->function->prosecdef)
-	{
-		role = call->function->proowner;
-		SetUserIdAndSecContext(role, security | SECURITY_LOCAL_USERID_CHANGE);
-	}
 	if (settings)
 	{
 		Oid before = GetUserId();
@@ -350,9 +348,7 @@ visit_sql_function(const Call *call)
 	else
 		visit_text_body(call, (Actor){role, role});
 
-	/* After an error, the abort of the transaction does this. */
-	AtEOXact_GUC(true, nesting);
-	SetUserIdAndSecContext(user, security);
+	identity_restore(caller);
 }
 
 static void
@@ -367,10 +363,15 @@ visit_user_function(const Call *call)
 			TextDatumGetCString(attribute_of(call, Anum_pg_proc_prosrc)));
 
 	if (OidIsValid(builtin))
+	{
 		functions_visit(call->analysis, builtin, call->node, call->actor);
-	else if (is_immutable && function->prolang == ClanguageId)
 		return;
-	else if (is_immutable && call->analysis->label->options.trust_immutable)
+	}
+
+	call->analysis->reads_time_settings = true;
+	if (is_immutable && function->prolang == ClanguageId)
+		return;
+	if (is_immutable && call->analysis->label->options.trust_immutable)
 		note_name_lookups(call);
 	else
 		note_opaque_function(call);

@@ -7,7 +7,7 @@
 
 #include "catalog/analysis.h"
 
-extern void functions_visit(Analysis *analysis, Oid function, Node *call,
+extern void functions_visit(Analysis *analysis, Oid function, Node *node,
 							Actor actor);
 extern void functions_note_side_effect(Analysis *analysis);
 extern void functions_note_database_name(Analysis *analysis);

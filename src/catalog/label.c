@@ -104,6 +104,25 @@ read_rows(Oid relid)
 	return rows;
 }
 
+/* A label with these options, and its key columns yet to be filled in. */
+Label *
+label_make(Oid relid, char *json)
+{
+	Label *label = palloc0(sizeof(Label));
+	CacheOptions *options = &label->options;
+	char relkind = get_rel_relkind(relid);
+
+	label->relid = relid;
+	label->json = json;
+	*options = options_from_json(json);
+
+	/* It takes a trigger that sees every key, as a row. */
+	options->bloom &=
+		options->is_exact && options->key_count > 0 &&
+		(relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE);
+	return label;
+}
+
 static List *
 read_labels(Oid relid)
 {
@@ -117,10 +136,7 @@ read_labels(Oid relid)
 
 		if (row->object.objectSubId == 0)
 		{
-			label = palloc0(sizeof(Label));
-			label->relid = row->object.objectId;
-			label->json = row->text;
-			label->options = options_from_json(row->text);
+			label = label_make(row->object.objectId, row->text);
 			labels = lappend(labels, label);
 		}
 		else if (row->object.objectSubId > 0 && label &&

@@ -18,6 +18,7 @@ typedef struct Label
 } Label;
 
 extern void label_register_provider(void);
+extern Label *label_make(Oid relid, char *json);
 extern Label *label_read(Oid relid);
 extern Label *label_require(Oid relid);
 extern List *label_read_all(void);

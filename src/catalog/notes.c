@@ -113,6 +113,13 @@ notes_stamp(void)
 void
 notes_end_transaction(void)
 {
+	/* The bits of a transaction that aborted stay set, too. */
+	for (Notes *notes = all_notes; notes; notes = notes->next)
+	{
+		if (notes->filter && notes->keys_added + notes->keys_removed > 0)
+			filter_count_changes(notes->filter, notes->keys_added,
+								 notes->keys_removed);
+	}
 	all_notes = NULL;
 	have_stamped = false;
 	notes_generation++;

@@ -5,12 +5,18 @@
 #ifndef CACHETHRU_NOTES_H
 #define CACHETHRU_NOTES_H
 
+#include "shmem/filter.h"
 #include "shmem/stamps.h"
 
-/* One cache's notes.  Only is_whole is for callers to read. */
+/* One cache's notes.  Only the first group of fields is for callers. */
 typedef struct Notes
 {
-	bool is_whole; /* all keys are dropped, so noting more is pointless */
+	bool is_whole;	/* all keys are dropped, so noting more is pointless */
+	Filter *filter; /* if set, it is told these counts at the end */
+	int64 keys_added;
+	int64 keys_removed;
+
+	/* Private. */
 	uint64 cache_salt;
 	StampWord **words;
 	int count;

@@ -27,6 +27,7 @@
 
 #define DEFAULT_NEGATIVE_TTL (60 * 1000)
 #define DEFAULT_JITTER 0.1
+#define DEFAULT_TTL_PERIODS 10
 #define MAX_SECONDS (100.0 * SECS_PER_YEAR)
 #define NOT_GIVEN (-1)
 
@@ -230,10 +231,11 @@ check_lifetimes(CacheOptions *options)
 {
 	require(options->ttl != 0, "ttl",
 			"Give a positive duration, or leave the option out.");
-	options->ttl = Max(options->ttl, 0);
+	if (options->ttl == NOT_GIVEN)
+		options->ttl = options->refresh_every * DEFAULT_TTL_PERIODS;
 	require(options->is_exact || options->ttl > 0, "ttl",
 			"With consistency => 'ttl', say how old an answer may be, as in "
-			"ttl => '5 minutes'.");
+			"ttl => '5 minutes', or give refresh_every.");
 
 	if (options->negative_ttl == NOT_GIVEN)
 		options->negative_ttl = options->ttl > 0 ?
@@ -243,6 +245,27 @@ check_lifetimes(CacheOptions *options)
 			"negative_ttl", "It must not be longer than ttl.");
 	require(options->jitter >= 0 && options->jitter <= 1, "jitter",
 			"Give a share between 0 and 1.");
+}
+
+static void
+check_background_options(CacheOptions *options)
+{
+	const char *hint = "An exact cache serves nothing out of date. Add "
+					   "consistency => 'ttl', or leave the option out.";
+
+	require(!options->is_exact || options->hot_ttl == 0, "hot_ttl", hint);
+	require(!options->is_exact || options->stale_if_error == 0,
+			"stale_if_error", hint);
+	require(!options->is_exact || options->refresh_every == 0, "refresh_every",
+			hint);
+	require(options->hot_ttl == 0 || options->hot_ttl > options->ttl, "hot_ttl",
+			"It must be longer than ttl.");
+	require(options->refresh_every == 0 ||
+				options->refresh_every < options->ttl,
+			"refresh_every", "It must be shorter than ttl.");
+	options->uses_workers = options->hot_ttl > 0 ||
+							options->stale_if_error > 0 ||
+							options->refresh_every > 0;
 }
 
 static void
@@ -263,17 +286,15 @@ options_from_json(const char *json)
 							.ttl = NOT_GIVEN,
 							.negative_ttl = NOT_GIVEN,
 							.jitter = DEFAULT_JITTER,
+							.bloom = true,
 							.admit_after = 1};
 
 	read_fields(&options, json);
-	refuse_if(options.hot_ttl != 0, "hot_ttl");
-	refuse_if(options.stale_if_error != 0, "stale_if_error");
-	refuse_if(options.refresh_every != 0, "refresh_every");
-	refuse_if(options.bloom, "bloom");
 	refuse_if(options.transparent, "transparent");
 
 	check_consistency(&options);
 	check_lifetimes(&options);
+	check_background_options(&options);
 	require(options.admit_after >= 1 && options.admit_after <= MAX_K,
 			"admit_after", "Give a number between 1 and cachethru.k.");
 	if (options.vary_by)

@@ -34,6 +34,7 @@ typedef struct CacheOptions
 	/* Derived from the above. */
 	int format;
 	bool is_exact;
+	bool uses_workers; /* to reload entries */
 	List *vary_by_names;
 } CacheOptions;
 
@@ -42,5 +43,12 @@ extern char *options_to_json(const char *name, int key_count,
 extern CacheOptions options_from_json(const char *json);
 extern void options_to_arguments(const CacheOptions *options,
 								 NullableDatum *arguments);
+
+/* Is its one result loaded from the start, and never evicted? */
+static inline bool
+options_keep_loaded(const CacheOptions *options)
+{
+	return options->key_count == 0 && options->refresh_every > 0;
+}
 
 #endif

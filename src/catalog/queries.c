@@ -85,11 +85,14 @@ visit_constant(const Walk *walk, const Const *constant)
 											  "yesterday"};
 	const char *literal;
 	Size length;
+	int traits;
 
-	if (!walk->source_text || constant->location < 0 ||
-		!(type_traits(walk->analysis, constant->consttype) &
-		  TRAIT_PARSES_UNSTABLY))
+	if (!walk->source_text || constant->location < 0)
 		return;
+	traits = type_traits(walk->analysis, constant->consttype);
+	if (!(traits & (TRAIT_TIME_SETTINGS | TRAIT_PARSES_UNSTABLY)))
+		return;
+	walk->analysis->reads_time_settings = true;
 
 	/* Quoting other than the plain kind makes us read on to the end. */
 	literal = walk->source_text + constant->location;
@@ -131,7 +134,10 @@ visit_domain(Walk *walk, Oid domain)
 static void
 note_field_type(Analysis *analysis, Node *expression)
 {
-	if (type_traits(analysis, exprType(expression)) & TRAIT_PRINTS_CATALOG)
+	int traits = type_traits(analysis, exprType(expression));
+
+	analysis->has_time_fields |= (traits & TRAIT_TIME_SETTINGS) != 0;
+	if (traits & TRAIT_PRINTS_CATALOG)
 		analysis->unprintable_type = exprType(expression);
 }
 
@@ -158,9 +164,10 @@ visit_special_node(Node *node, Walk *walk)
 			note_field_type(analysis, lfirst(cell));
 	}
 	else if (IsA(node, XmlExpr) || compat_is_json_constructor(node))
-		analysis->prints_records = true;
+		analysis->prints_records = analysis->reads_time_settings = true;
 	else if (compat_is_json_query(node))
 	{
+		analysis->prints_records = analysis->reads_time_settings = true;
 		type_check_parsing(analysis, exprType(node));
 		if (contain_mutable_functions(node))
 			analysis_needs_ttl(analysis, "can read the clock through",

@@ -14,6 +14,8 @@
 #include "catalog/notes.h"
 #include "catalog/transaction.h"
 #include "compat.h"
+#include "shmem/jobs.h"
+#include "shmem/progress.h"
 #include "shmem/store.h"
 #include "shmem/tally.h"
 
@@ -62,6 +64,19 @@ transaction_has_invalidated(Oid relid)
 	return false;
 }
 
+/* Have the background work of a new definition start once it commits. */
+void
+transaction_start_jobs(const Label *label)
+{
+	if (!segment_attached)
+		return;
+	(void) registry_claim(label->relid);
+	if (label->options.bloom)
+		transaction_schedule(CLEANUP_START_FILTER, MyDatabaseId, label->relid);
+	if (options_keep_loaded(&label->options))
+		transaction_schedule(CLEANUP_START_REFRESH, MyDatabaseId, label->relid);
+}
+
 static void
 run_cleanup(const Scheduled *item, bool is_commit)
 {
@@ -69,11 +84,17 @@ run_cleanup(const Scheduled *item, bool is_commit)
 
 	if (item->cleanup ==
 		(is_commit ? CLEANUP_RELEASE_ON_COMMIT : CLEANUP_RELEASE_ON_ABORT))
-		store_release_caches(item->database, item->relid);
-	else if (is_commit && item->cleanup == CLEANUP_EMPTY_ON_COMMIT &&
-			 (cache = registry_find(item->database, item->relid)).generation !=
-				 0)
+		segment_release_caches(item->database, item->relid);
+	if (!is_commit || item->cleanup == CLEANUP_TIME_INVALIDATION ||
+		(cache = registry_find(item->database, item->relid)).generation == 0)
+		return;
+
+	if (item->cleanup == CLEANUP_EMPTY_ON_COMMIT)
 		store_empty_cache(cache);
+	else if (item->cleanup == CLEANUP_START_FILTER)
+		jobs_request(cache, JOB_FILTER, 0);
+	else if (item->cleanup == CLEANUP_START_REFRESH)
+		jobs_request(cache, JOB_REFRESH, 0);
 }
 
 /* Finish what a subtransaction and those within it scheduled. */
@@ -119,6 +140,7 @@ after_end(bool is_commit)
 {
 	if (segment_attached)
 		tally_end_transaction();
+	progress_end();
 	run_cleanups(InvalidSubTransactionId, is_commit);
 	notes_end_transaction();
 	follow_end_subtransaction(InvalidSubTransactionId);
@@ -159,6 +181,7 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 
 	/* The rollback releases locks that readers count on. */
 	definitions_epoch++;
+	progress_end();
 	run_cleanups(subtransaction, false);
 	follow_end_subtransaction(subtransaction);
 }

@@ -5,12 +5,16 @@
 #ifndef CACHETHRU_TRANSACTION_H
 #define CACHETHRU_TRANSACTION_H
 
+#include "catalog/label.h"
+
 typedef enum Cleanup
 {
 	CLEANUP_EMPTY_ON_COMMIT,
 	CLEANUP_RELEASE_ON_COMMIT,
 	CLEANUP_RELEASE_ON_ABORT,
-	CLEANUP_TIME_INVALIDATION
+	CLEANUP_TIME_INVALIDATION,
+	CLEANUP_START_FILTER,
+	CLEANUP_START_REFRESH
 } Cleanup;
 
 /* Has a statement that writes started?  A foreign write takes no xid. */
@@ -21,6 +25,7 @@ extern bool transaction_snapshot_is_imported;
 
 extern void transaction_init(void);
 extern void transaction_schedule(Cleanup cleanup, Oid database, Oid relid);
+extern void transaction_start_jobs(const Label *label);
 extern void transaction_note_write(void);
 extern bool transaction_has_invalidated(Oid relid);
 

@@ -25,6 +25,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/identity.h"
 #include "catalog/locks.h"
 #include "catalog/triggers.h"
 #include "catalog/watch.h"
@@ -216,8 +217,7 @@ write_trigger(Oid function, const Installed *trigger)
 	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
 	ObjectAddress address;
 	ObjectAddress extension;
-	Oid user;
-	int security;
+	Identity caller;
 
 	if (trigger->watches == NIL)
 	{
@@ -234,13 +234,11 @@ write_trigger(Oid function, const Installed *trigger)
 	statement->timing = TRIGGER_TYPE_AFTER;
 	statement->events = EVENTS;
 
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
-						   security | SECURITY_LOCAL_USERID_CHANGE);
+	caller = identity_assume(BOOTSTRAP_SUPERUSERID, 0);
 	address = CreateTriggerFiringOn(
 		statement, NULL, trigger->relid, InvalidOid, InvalidOid, InvalidOid,
 		function, InvalidOid, NULL, false, false, trigger->enabled);
-	SetUserIdAndSecContext(user, security);
+	identity_restore(caller);
 
 	/* So that DROP EXTENSION needs no CASCADE. */
 	ObjectAddressSet(extension, ExtensionRelationId,

@@ -16,7 +16,7 @@ extern void triggers_install(const Analysis *analysis, Oid role,
 extern void triggers_prune(const char *cache_name, const Analysis *in_use,
 						   bool keep_trying);
 extern List *triggers_cache_names(Oid relid);
-extern void triggers_restore_always(Oid trigger);
+extern void triggers_restore_always(Oid oid);
 extern void triggers_make_way(const CreateTrigStmt *statement);
 
 #endif

@@ -160,9 +160,11 @@ type_traits(Analysis *analysis, Oid type)
 void
 type_check_printing(Analysis *analysis, Oid type)
 {
-	if (type == RECORDOID || type == RECORDARRAYOID)
-		analysis->prints_records = true;
-	if (!(type_traits(analysis, type) & TRAIT_PRINTS_CATALOG))
+	int traits = type_traits(analysis, type);
+
+	analysis->prints_records |= type == RECORDOID || type == RECORDARRAYOID;
+	analysis->reads_time_settings |= (traits & TRAIT_TIME_SETTINGS) != 0;
+	if (!(traits & TRAIT_PRINTS_CATALOG))
 		return;
 	analysis_needs_ttl(analysis,
 					   "depends on the catalogs through the text of type",
@@ -176,6 +178,8 @@ type_check_parsing(Analysis *analysis, Oid type)
 {
 	int traits = type_traits(analysis, type);
 
+	analysis->reads_time_settings |=
+		(traits & (TRAIT_TIME_SETTINGS | TRAIT_PARSES_UNSTABLY)) != 0;
 	if (!(traits & TRAIT_PARSES_UNSTABLY))
 		return;
 	if (analysis->label->options.is_exact)

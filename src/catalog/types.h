@@ -17,14 +17,26 @@ typedef enum TypeTrait
 	TRAIT_BYTEA_OUTPUT = 1 << 4,
 	TRAIT_MONETARY = 1 << 5,
 
+	/* No type has these: settings that only expressions follow. */
+	TRAIT_ABBREVIATIONS = 1 << 6,
+	TRAIT_EXPRESSIONS = 1 << 7,
+
 	/* Its output depends on things that nothing stamps, as regclass's does. */
-	TRAIT_PRINTS_CATALOG = 1 << 6,
+	TRAIT_PRINTS_CATALOG = 1 << 8,
 
 	/* So does its input: 'today' is a date. */
-	TRAIT_PARSES_UNSTABLY = 1 << 7
+	TRAIT_PARSES_UNSTABLY = 1 << 9
 } TypeTrait;
 
-#define TRAIT_SETTINGS (TRAIT_PRINTS_CATALOG - 1)
+#define TRAIT_SETTINGS (TRAIT_ABBREVIATIONS - 1)
+
+/*
+ * Drivers set these in different ways, so a view follows them only if it is
+ * seen to use them.  It follows all the others regardless.
+ */
+#define TRAIT_TIME_SETTINGS \
+	(TRAIT_TIME_ZONE | TRAIT_DATE_STYLE | TRAIT_INTERVAL_STYLE | \
+	 TRAIT_ABBREVIATIONS)
 
 extern int type_traits(Analysis *analysis, Oid type);
 extern void type_check_printing(Analysis *analysis, Oid type);

@@ -4,13 +4,17 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_trigger.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
@@ -22,6 +26,7 @@
 #include "catalog/triggers.h"
 #include "catalog/utility.h"
 #include "compat.h"
+#include "shmem/jobs.h"
 #include "shmem/segment.h"
 
 static ProcessUtility_hook_type next_utility_hook;
@@ -90,9 +95,57 @@ note_replaced_view(const RangeVar *name)
 		follow_note_change(CHANGE_VIEW, relid);
 }
 
+/* The database that a command needs nobody to be connected to, if any. */
+static const char *
+database_to_clear(Node *statement)
+{
+	ListCell *cell;
+
+	if (IsA(statement, DropdbStmt))
+		return ((DropdbStmt *) statement)->dbname;
+	if (IsA(statement, RenameStmt) &&
+		((RenameStmt *) statement)->renameType == OBJECT_DATABASE)
+		return ((RenameStmt *) statement)->subname;
+	if (IsA(statement, AlterDatabaseStmt))
+		return ((AlterDatabaseStmt *) statement)->dbname;
+	if (!IsA(statement, CreatedbStmt))
+		return NULL;
+	foreach(cell, ((CreatedbStmt *) statement)->options)
+	{
+		DefElem *option = lfirst(cell);
+
+		if (strcmp(option->defname, "template") == 0 && option->arg)
+			return defGetString(option);
+	}
+	return "template1";
+}
+
+static bool
+has_createdb(void)
+{
+	HeapTuple role =
+		SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+
+	return role && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
+}
+
+static void
+clear_database(const char *name, bool is_copy)
+{
+	Oid database = get_database_oid(name, true);
+
+	if (OidIsValid(database) && (compat_owns_database(database, GetUserId()) ||
+								 (is_copy && has_createdb())))
+		jobs_clear_database(database);
+}
+
 static void
 before_statement(Node *statement)
 {
+	const char *database = database_to_clear(statement);
+
+	if (database && segment_attached)
+		clear_database(database, IsA(statement, CreatedbStmt));
 	if (IsA(statement, TransactionStmt) && segment_attached &&
 		((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED &&
 		!RecoveryInProgress())

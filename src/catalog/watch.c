@@ -114,8 +114,8 @@ covers(const Watch *watch, const Watch *needed)
 
 	if (strcmp(watch->cache_name, needed->cache_name) != 0)
 		return false;
-	if (watch->key_names != NIL && strcmp(join_names(watch->key_names),
-										  join_names(needed->key_names)) != 0)
+	if (strcmp(join_names(watch->key_names), join_names(needed->key_names)) !=
+		0)
 		return false;
 	if (watch->reads_all || needed->reads_all)
 		return watch->reads_all;
@@ -127,7 +127,7 @@ covers(const Watch *watch, const Watch *needed)
 	return true;
 }
 
-/* Does one of the watches drop at least what the needed one would? */
+/* Does one of the watches have the needed key, and all its columns? */
 bool
 watches_cover(List *watches, const Watch *needed)
 {

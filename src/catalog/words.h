@@ -58,6 +58,17 @@ key_word(const Lane *lane, const uint64 *hashes)
 						  last % (1 << NEIGHBOUR_BITS));
 }
 
+/* The key's hash for a Bloom filter; the lane has all of its parts. */
+static inline uint64
+filter_hash(const Lane *lane, const uint64 *hashes)
+{
+	uint64 hash = lane->salt;
+
+	for (uint32 parts = lane->parts; parts != 0; parts &= parts - 1)
+		hash = hash_step(hash, hashes[pg_rightmost_one_pos32(parts)]);
+	return hash;
+}
+
 /* Stamped by a write that may affect any key of the cache. */
 static inline StampWord *
 whole_word(uint64 cache_salt)

@@ -36,6 +36,8 @@ typedef struct Watcher
 	List *read_attnos;
 	Notes *notes;
 	uint64 notes_generation;
+	Filter *filter;
+	uint32 filter_directory_version;
 } Watcher;
 
 typedef struct TriggerWatchers
@@ -191,11 +193,10 @@ reads_a_change(const Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
 	return watcher->reads_all;
 }
 
-static void
-note_row(const Watcher *watcher, TupleTableSlot *row)
+/* Returns false if part of the key is NULL, which no lookup can match. */
+static bool
+hash_key(const Watcher *watcher, TupleTableSlot *row, uint64 *hashes)
 {
-	uint64 hashes[MAX_KEY_COLUMNS];
-
 	for (int part = 0; part < watcher->key_count; part++)
 	{
 		bool isnull;
@@ -204,13 +205,40 @@ note_row(const Watcher *watcher, TupleTableSlot *row)
 		if (watcher->key_attnos[part] == InvalidAttrNumber)
 			continue;
 		value = slot_getattr(row, watcher->key_attnos[part], &isnull);
-
-		/* NULL equals no key. */
 		if (isnull)
-			return;
+			return false;
 		hashes[part] = keytype_hash(&watcher->key_types[part], value);
 	}
-	notes_add(watcher->notes, key_word(&watcher->lane, hashes));
+	return true;
+}
+
+static void
+note_row(const Watcher *watcher, TupleTableSlot *row, bool is_new)
+{
+	uint64 hashes[MAX_KEY_COLUMNS];
+
+	if (!hash_key(watcher, row, hashes))
+		return;
+	if (!watcher->notes->is_whole)
+		notes_add(watcher->notes, key_word(&watcher->lane, hashes));
+	if (is_new && watcher->filter)
+		watcher->notes->keys_added +=
+			filter_add(watcher->filter, filter_hash(&watcher->lane, hashes));
+}
+
+/* Checked for each row, since a build may begin in the middle of a statement.
+ */
+static inline void
+follow_filter(Watcher *watcher)
+{
+	uint32 version = pg_atomic_read_u32(filter_directory_version);
+
+	if (unlikely(watcher->filter_directory_version != version))
+	{
+		watcher->filter = filter_find(watcher->cache_salt);
+		watcher->filter_directory_version = version;
+	}
+	watcher->notes->filter = watcher->filter;
 }
 
 static void
@@ -223,19 +251,22 @@ note_event(Watcher *watcher, const TriggerData *event)
 		watcher->notes = notes_for(watcher->cache_salt);
 		watcher->notes_generation = notes_generation;
 	}
-	if (watcher->notes->is_whole ||
+	follow_filter(watcher);
+	if ((watcher->notes->is_whole && !watcher->filter) ||
 		(is_update &&
 		 !reads_a_change(watcher, event->tg_trigslot, event->tg_newslot)))
 		return;
 
 	if (watcher->lane.parts == 0)
-		notes_add_whole(watcher->notes);
-	else
 	{
-		note_row(watcher, event->tg_trigslot);
-		if (is_update)
-			note_row(watcher, event->tg_newslot);
+		notes_add_whole(watcher->notes);
+		return;
 	}
+	note_row(watcher, event->tg_trigslot,
+			 TRIGGER_FIRED_BY_INSERT(event->tg_event));
+	if (is_update)
+		note_row(watcher, event->tg_newslot, true);
+	watcher->notes->keys_removed += TRIGGER_FIRED_BY_DELETE(event->tg_event);
 }
 
 /* For an AFTER ROW event. */

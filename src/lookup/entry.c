@@ -19,6 +19,7 @@
 #include "lookup/answer.h"
 #include "lookup/entry.h"
 #include "lookup/probe.h"
+#include "lookup/upkeep.h"
 
 static inline Size
 packed_size(HeapTupleHeader row)
@@ -74,15 +75,11 @@ has_storable_json(const Request *request, const Answer *answer)
 		   !(request->definition->analysis.row_traits & TRAIT_PRINTS_CATALOG);
 }
 
-static StoreResult
-put(const Request *request, const Lookup *lookup, bool with_rows,
-	int admit_after)
+/* Fill in the sections that fit.  Returns false if that leaves no value. */
+static bool
+pack(const Request *request, const Answer *answer, bool with_rows,
+	 EntryHeader *header, const void **sections)
 {
-	const Answer *answer = &lookup->answer;
-	const void *sections[SECTION_COUNT] = {0};
-	EntryHeader header = {.digest = lookup->digest,
-						  .loaded_at = lookup->loaded_at,
-						  .lifetime = lookup->lifetime};
 	Size limit = store_max_value_size();
 	Size rows = rows_size(answer);
 	Size json = has_storable_json(request, answer) ?
@@ -92,18 +89,14 @@ put(const Request *request, const Lookup *lookup, bool with_rows,
 	if (json > 0 && json <= limit && (!with_rows || rows > limit))
 		rows = 0;
 	if (rows > limit)
-		return STORE_TOO_LARGE;
-	if (rows > 0)
-	{
-		header.sizes[SECTION_ROWS] = rows;
+		return false;
+	header->rows_size = rows;
+	header->json_size = rows + json <= limit ? json : 0;
+	if (header->rows_size > 0)
 		sections[SECTION_ROWS] = pack_rows(answer, rows);
-	}
-	if (json > 0 && rows + json <= limit)
-	{
-		header.sizes[SECTION_JSON] = json;
+	if (header->json_size > 0)
 		sections[SECTION_JSON] = pack_json(answer->json, request->json_tag);
-	}
-	return store_put(&lookup->key, header, sections, admit_after);
+	return true;
 }
 
 static inline bool
@@ -111,7 +104,7 @@ read_json(const Request *request, Answer *answer, const EntryRef *entry)
 {
 	text *json;
 
-	if (entry->header.sizes[SECTION_JSON] == 0 ||
+	if (entry->header.json_size == 0 ||
 		!(json = store_copy_section(entry, SECTION_JSON)) ||
 		memcmp((char *) json + VARSIZE(json), &request->json_tag,
 			   sizeof(request->json_tag)) != 0)
@@ -129,7 +122,7 @@ read_rows(Answer *answer, const EntryRef *entry)
 
 	if (!packed)
 		return false;
-	while (offset < entry->header.sizes[SECTION_ROWS])
+	while (offset < entry->header.rows_size)
 	{
 		HeapTupleHeader row = (HeapTupleHeader) (packed + offset);
 
@@ -144,13 +137,15 @@ static pg_noinline void
 add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
 {
 	Answer *answer = &lookup->answer;
+	const void *sections[SECTION_COUNT] = {0};
+	EntryHeader header = entry->header;
 
 	answer->json = answer_row_json(answer->first_row);
-	if (has_storable_json(request, answer) &&
-		entry->header.sizes[SECTION_ROWS] + VARSIZE(answer->json) +
-				sizeof(request->json_tag) <=
-			store_max_value_size())
-		put(request, lookup, true, 1);
+	sections[SECTION_UPKEEP] = upkeep_read(entry);
+	if ((sections[SECTION_UPKEEP] || header.upkeep_size == 0) &&
+		pack(request, answer, true, &header, sections) && header.json_size > 0)
+		store_put(&lookup->key, header, sections,
+				  (PutRules){.only_replaces = true});
 }
 
 /* Returns false if the entry has gone, or cannot give the form asked for. */
@@ -161,7 +156,7 @@ entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
 	bool is_done = entry_is_negative(&entry->header) ||
 				   (wants_json && read_json(request, &lookup->answer, entry));
 
-	if (!is_done && entry->header.sizes[SECTION_ROWS] == 0)
+	if (!is_done && entry->header.rows_size == 0)
 	{
 		lookup->wants_rows = true;
 		return false;
@@ -186,33 +181,62 @@ choose_lifetime(const CacheOptions *options, int64 ttl)
 	return (uint32) Max((double) Min(ttl, PG_UINT32_MAX) * share, 1);
 }
 
+static PutRules
+rules_for(const Request *request)
+{
+	const CacheOptions *options = request->definition->options;
+
+	return (PutRules){.admit_after =
+						  request->purpose == PURPOSE_SERVE ?
+							  Min(options->admit_after, cachethru_k) :
+							  1,
+					  .must_not_evict = request->purpose == PURPOSE_WARM,
+					  .is_pinned = options_keep_loaded(options)};
+}
+
 /* Store a loaded answer.  Returns false if loading it again would not help. */
 bool
 entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 {
 	const CacheOptions *options = request->definition->options;
 	bool is_negative = lookup->answer.row_count == 0;
+	const void *sections[SECTION_COUNT] = {0};
+	EntryHeader header = {
+		.digest = lookup->digest,
+		.loaded_at = store_time(options->is_exact ?
+									load_started :
+									GetCurrentTransactionStartTimestamp()),
+		.lifetime = choose_lifetime(
+			options, is_negative ? options->negative_ttl : options->ttl)};
 	StoreResult result;
+	Size upkeep_size = 0;
 
-	if (is_negative && options->negative_ttl == 0)
-		return false;
-	lookup->loaded_at =
-		store_time(options->is_exact ? load_started :
-									   GetCurrentTransactionStartTimestamp());
-	lookup->lifetime = choose_lifetime(
-		options, is_negative ? options->negative_ttl : options->ttl);
-	if (store_has_expired(lookup->loaded_at, lookup->lifetime))
+	if ((is_negative && options->negative_ttl == 0) ||
+		entry_has_expired(&header))
 	{
-		lookup->loaded_at = 0;
+		/* An older value must not be served in its stead, as a stale one. */
+		if (options->uses_workers && is_negative)
+			store_remove(&lookup->key, header.loaded_at);
 		return false;
 	}
-
-	result = put(request, lookup,
-				 lookup->wants_rows || !probe_exists(request->reader),
-				 Min(options->admit_after, cachethru_k));
-	if (result != STORE_DONE)
-		lookup->loaded_at = 0;
-	if (result == STORE_TOO_LARGE)
+	if (!pack(request, &lookup->answer,
+			  lookup->wants_rows || !probe_exists(request->reader), &header,
+			  sections))
+	{
 		request->reader->tally->counts[COUNTER_OVERSIZED]++;
-	return result != STORE_TOO_LARGE;
+		return false;
+	}
+	if (options->uses_workers)
+		sections[SECTION_UPKEEP] = upkeep_make(request, &upkeep_size);
+	header.upkeep_size = upkeep_size;
+
+	result = store_put(&lookup->key, header, sections, rules_for(request));
+	lookup->found_no_room = result == STORE_FULL;
+	if (result != STORE_DONE)
+		return true;
+	lookup->loaded_at = header.loaded_at;
+	lookup->lifetime = header.lifetime;
+	if (request->purpose != PURPOSE_RELOAD)
+		upkeep_note_use(request);
+	return true;
 }

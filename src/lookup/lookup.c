@@ -11,7 +11,10 @@
 #include "lookup/key.h"
 #include "lookup/lookup.h"
 #include "lookup/miss.h"
+#include "lookup/stale.h"
+#include "lookup/upkeep.h"
 #include "lookup/variant.h"
+#include "shmem/filter.h"
 
 /*
  * In a large cache a hit is mostly waiting for memory.  A batch asks for a
@@ -20,13 +23,19 @@
 #define PREFETCH_AHEAD 16
 
 void
-lookup_begin(Request *request, Reader *reader, Form form)
+lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 {
+	static int64 uncounted[COUNTER_ENTRIES];
 	request->reader = reader;
 	request->definition = reader->definition;
 	request->verdict = reader->verdict;
 	request->snapshot = GetActiveSnapshot();
 	request->form = form;
+	request->purpose = purpose;
+	request->counts =
+		purpose == PURPOSE_SERVE ? reader->tally->counts : uncounted;
+	request->not_before = 0;
+	request->idle_refreshes = 0;
 	request->variant = reader->has_variants ? variant_of_rows(reader) : 0;
 	request->json_tag = form == FORM_JSON ? variant_of_json(reader) : 0;
 }
@@ -61,6 +70,18 @@ bypass(Lookup *lookup, const char *reason)
 	lookup->reason = reason;
 }
 
+static inline bool
+rejected_by_filter(const Request *request, Lookup *lookup)
+{
+	if (request->verdict.filter_tag == 0 ||
+		!filter_rejects(
+			filter_of(lookup->key.cache), request->verdict.filter_tag,
+			filter_hash(&request->definition->lanes[0], lookup->hashes)))
+		return false;
+	lookup->outcome = COUNTER_BLOOM_REJECTS;
+	return true;
+}
+
 /* For a key that is still a miss.  Returns whether it has been answered. */
 bool
 lookup_in_store(const Request *request, Lookup *lookup)
@@ -68,18 +89,31 @@ lookup_in_store(const Request *request, Lookup *lookup)
 	EntryRef entry;
 	bool is_found = store_find(&lookup->key, &entry);
 
+	if (!is_found && rejected_by_filter(request, lookup))
+		return true;
 	if (unlikely(!lookup_read_words(request, lookup, &lookup->digest)))
 	{
 		bypass(lookup, "the key was written by a transaction that the snapshot "
 					   "does not see");
 		return false;
 	}
-	if (!is_found || entry.header.digest != lookup->digest ||
-		entry_has_expired(&entry.header))
+	if (!is_found)
 		return false;
+	if (entry.header.digest != lookup->digest ||
+		entry.header.loaded_at < request->not_before)
+		return rejected_by_filter(request, lookup);
+	if (entry_has_expired(&entry.header))
+		return rejected_by_filter(request, lookup) ||
+			   (request->purpose == PURPOSE_SERVE &&
+				stale_serve(request, lookup, &entry));
 
 	/* Converting a row may replace the entry, and so move its slot. */
-	store_touch(&entry);
+	if (likely(request->purpose == PURPOSE_SERVE))
+	{
+		store_touch(&entry);
+		if (unlikely(entry.link.reads == 0))
+			upkeep_note_use(request);
+	}
 	if (!entry_read(request, lookup, &entry))
 		return false;
 	lookup->outcome =
@@ -95,7 +129,8 @@ prepare(const Request *request, Lookup *lookup)
 	lookup->reason = NULL;
 	lookup->answer = (Answer){0};
 	lookup->loaded_at = 0;
-	lookup->wants_rows = false;
+	lookup->wants_rows = lookup->found_no_room = lookup->awaits_reload = false;
+	lookup->has_awaited_reload = lookup->reload_timed_out = false;
 
 	if (unlikely(request->verdict.bypass_reason))
 		bypass(lookup, request->verdict.bypass_reason);
@@ -113,7 +148,7 @@ answer_from_store(const Request *request, Lookup *lookup)
 {
 	if (lookup->outcome != COUNTER_MISSES || !lookup_in_store(request, lookup))
 		return false;
-	request->reader->tally->counts[lookup->outcome]++;
+	request->counts[lookup->outcome]++;
 	return true;
 }
 
@@ -153,22 +188,29 @@ answer_batch_from_store(const Request *request, Lookup *lookups, int count)
 	return unanswered;
 }
 
+void
+lookup_answer(const Request *request, Lookup *lookups, int count)
+{
+	List *unanswered = NIL;
+
+	if (count != 1)
+		unanswered = answer_batch_from_store(request, lookups, count);
+	else
+	{
+		prepare(request, lookups);
+		if (!answer_from_store(request, lookups))
+			unanswered = list_make1(lookups);
+	}
+	if (unanswered != NIL)
+		miss_resolve(request, unanswered);
+}
+
 /* Answer each key as the plain query would.  The reader must be current. */
 void
 lookup_run(Reader *reader, Form form, Lookup *lookups, int count)
 {
 	Request request;
-	List *unanswered = NIL;
 
-	lookup_begin(&request, reader, form);
-	if (count != 1)
-		unanswered = answer_batch_from_store(&request, lookups, count);
-	else
-	{
-		prepare(&request, lookups);
-		if (answer_from_store(&request, lookups))
-			return;
-		unanswered = list_make1(lookups);
-	}
-	miss_resolve(&request, unanswered);
+	lookup_begin(&request, reader, form, PURPOSE_SERVE);
+	lookup_answer(&request, lookups, count);
 }

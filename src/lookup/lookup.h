@@ -16,6 +16,13 @@ typedef enum Form
 	FORM_JSON /* falls back on rows for a key that has several */
 } Form;
 
+typedef enum Purpose
+{
+	PURPOSE_SERVE,
+	PURPOSE_WARM,  /* evicts nothing */
+	PURPOSE_RELOAD /* by a worker */
+} Purpose;
+
 /* Each lookup adds one to the counter that is its outcome. */
 typedef Counter Outcome;
 
@@ -42,13 +49,17 @@ typedef struct Lookup
 	Oid *types; /* for KEY_OF_OTHER_TYPE */
 
 	Outcome outcome;
-	const char *reason; /* of a bypass */
+	const char *reason; /* of a bypass, or for a stale answer */
 	Answer answer;
 	uint64 loaded_at; /* as in EntryHeader; zero if there is no entry */
 	uint32 lifetime;
 
 	/* Private to the read path. */
 	bool wants_rows; /* its entry had only the other form */
+	bool found_no_room;
+	bool awaits_reload; /* these three are for stale.c */
+	bool has_awaited_reload;
+	bool reload_timed_out;
 	StoreKey key;
 	uint64 *hashes;
 	uint64 digest;
@@ -69,12 +80,20 @@ typedef struct Request
 	Form form;
 	uint64 variant;
 	uint64 json_tag;
+	Purpose purpose;
+	int64 *counts; /* where outcomes go, which is nowhere unless serving */
+
+	/* For a reload. */
+	uint64 not_before; /* an entry loaded earlier does not count */
+	uint8 idle_refreshes;
 } Request;
 
 extern void lookup_run(Reader *reader, Form form, Lookup *lookups, int count);
 
-/* The steps of lookup_run(), for the rest of the read path. */
-extern void lookup_begin(Request *request, Reader *reader, Form form);
+/* The steps of lookup_run(), for workers and the rest of the read path. */
+extern void lookup_begin(Request *request, Reader *reader, Form form,
+						 Purpose purpose);
+extern void lookup_answer(const Request *request, Lookup *lookups, int count);
 extern bool lookup_read_words(const Request *request, const Lookup *lookup,
 							  uint64 *digest);
 extern bool lookup_in_store(const Request *request, Lookup *lookup);

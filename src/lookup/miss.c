@@ -15,6 +15,7 @@
 #include "lookup/miss.h"
 #include "lookup/probe.h"
 #include "lookup/query.h"
+#include "lookup/stale.h"
 #include "shmem/flight.h"
 
 /* Flights are in the shared lock table; a batch loads further keys without. */
@@ -123,7 +124,6 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 static void
 load(const Request *request, List *misses)
 {
-	int64 *counts = request->reader->tally->counts;
 	List *lookups = NIL;
 	ListCell *cell;
 
@@ -132,7 +132,7 @@ load(const Request *request, List *misses)
 		Lookup *lookup = ((Miss *) lfirst(cell))->lookup;
 
 		/* Even for a NULL key, a missing privilege is an error. */
-		counts[lookup->outcome]++;
+		request->counts[lookup->outcome]++;
 		if (lookup->kind != KEY_MATCHES_NOTHING ||
 			!request->verdict.is_permitted)
 			lookups = lappend(lookups, lookup);
@@ -153,7 +153,7 @@ look_again(const Request *request, Miss *miss)
 {
 	if (!lookup_in_store(request, miss->lookup))
 		return STEP_LOAD;
-	request->reader->tally->counts[miss->lookup->outcome]++;
+	request->counts[miss->lookup->outcome]++;
 	return STEP_DONE;
 }
 
@@ -213,7 +213,7 @@ await(const Request *request, List *misses)
 	{
 		Miss *miss = lfirst(cell);
 
-		request->reader->tally->counts[COUNTER_WAITS] += !miss->has_waited;
+		request->counts[COUNTER_WAITS] += !miss->has_waited;
 		miss->has_waited = true;
 		miss->stops_waiting = !is_worth_it;
 
@@ -273,7 +273,13 @@ miss_resolve(const Request *request, List *lookups)
 		find_repeats(misses, count);
 	for (int i = 0; i < count; i++)
 	{
-		if (!misses[i].same_as)
+		Lookup *lookup = misses[i].lookup;
+
+		if (misses[i].same_as)
+			continue;
+		if (lookup->awaits_reload && stale_await_reload(request, lookup))
+			request->counts[lookup->outcome]++;
+		else
 			pending = lappend(pending, &misses[i]);
 	}
 
@@ -286,6 +292,6 @@ miss_resolve(const Request *request, List *lookups)
 			continue;
 		misses[i].lookup->answer = misses[i].same_as->answer;
 		misses[i].lookup->outcome = misses[i].same_as->outcome;
-		request->reader->tally->counts[misses[i].lookup->outcome]++;
+		request->counts[misses[i].lookup->outcome]++;
 	}
 }

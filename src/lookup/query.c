@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/watch.h"
 #include "lookup/answer.h"
 #include "lookup/query.h"
 
@@ -66,13 +67,30 @@ append_comparison(StringInfo sql, const KeyColumn *key, const char *value,
 		appendStringInfo(sql, "%s = %s", column, value);
 }
 
+static char *
+source_name(const Analysis *analysis)
+{
+	return quote_qualified_identifier(get_namespace_name(analysis->schema),
+									  analysis->source_name);
+}
+
 static void
 append_select(StringInfo sql, const Analysis *analysis)
 {
-	appendStringInfo(
-		sql, "SELECT s.* FROM %s s",
-		quote_qualified_identifier(get_namespace_name(analysis->schema),
-								   analysis->source_name));
+	appendStringInfo(sql, "SELECT s.* FROM %s s", source_name(analysis));
+}
+
+/* A query for each key once.  With no key, it has one row of no columns. */
+char *
+query_all_keys(const Analysis *analysis)
+{
+	List *names = NIL;
+
+	for (int part = 0; part < analysis->key_count; part++)
+		names = lappend(names, analysis->keys[part].name);
+	return names == NIL ? "SELECT" :
+						  psprintf("SELECT DISTINCT %s FROM %s",
+								   join_names(names), source_name(analysis));
 }
 
 static SPIPlanPtr

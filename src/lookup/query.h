@@ -7,6 +7,7 @@
 
 #include "lookup/lookup.h"
 
+extern char *query_all_keys(const Analysis *analysis);
 extern void query_load(const Request *request, List *lookups);
 
 #endif

@@ -18,6 +18,7 @@
 #include "lookup/privileges.h"
 #include "lookup/reader.h"
 #include "lookup/variant.h"
+#include "shmem/filter.h"
 
 /* Under a stream of invalidations, bypass rather than analyze for ever. */
 #define MAX_ATTEMPTS 4
@@ -82,6 +83,7 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 {
 	List *words = reader->definition->ddl_words;
 	Verdict *verdict = &reader->verdict;
+	uint64 tag = verdict->digest;
 	ListCell *cell;
 
 	foreach(cell, words)
@@ -91,18 +93,28 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 		if (!stamp_is_settled(word, &verdict->horizon, snapshot))
 			return false;
 		verdict->digest = hash_step(verdict->digest, word);
-	}
-	if (verdict->digest == reader->absorbed_ddl)
-		return true;
 
-	foreach(cell, words)
-	{
-		if (stamps_ddl_in_flight(lfirst(cell)))
-			return false;
+		/* A new function is no reason to scan every table again. */
+		if (foreach_current_index(cell) > 0)
+			tag = hash_step(tag, word);
 	}
-	pg_memory_barrier();
-	AcceptInvalidationMessages();
-	reader->absorbed_ddl = verdict->digest;
+
+	if (verdict->digest != reader->absorbed_ddl)
+	{
+		foreach(cell, words)
+		{
+			if (stamps_ddl_in_flight(lfirst(cell)))
+				return false;
+		}
+		pg_memory_barrier();
+		AcceptInvalidationMessages();
+		reader->absorbed_ddl = verdict->digest;
+	}
+	if (reader->definition->has_filter && reader->definition->is_valid)
+	{
+		verdict->filter_tag = tag | 1;
+		filter_demand(reader->cache, verdict->filter_tag);
+	}
 	return true;
 }
 

@@ -20,6 +20,7 @@ typedef struct Verdict
 	bool may_store;
 	Horizon horizon;
 	uint64 digest; /* of the definition, and the words that all keys share */
+	uint64 filter_tag; /* what its Bloom filter must have; zero for none */
 } Verdict;
 
 /* All that a verdict rests on. */
@@ -40,10 +41,11 @@ typedef struct Circumstances
 	bool enabled;
 } Circumstances;
 
-/* A memo of the settings that some digest was last made from. */
+/* Some settings, their values when last read, and the digest of those. */
 typedef struct SettingsMemo
 {
-	StringInfoData settings;
+	List *settings;
+	StringInfoData values;
 	uint64 digest;
 } SettingsMemo;
 

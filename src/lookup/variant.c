@@ -32,17 +32,80 @@
 #include "catalog/types.h"
 #include "lookup/variant.h"
 
+typedef enum Variable
+{
+	VARIABLE_INT,
+	VARIABLE_BOOL,
+	VARIABLE_STRING,
+	VARIABLE_ZONE,
+	VARIABLE_FLOAT_DIGITS,
+	VARIABLE_PRIVATE
+} Variable;
+
+typedef struct Setting
+{
+	const char *name;
+	int trait;
+	Variable kind;
+	const void *variable;
+} Setting;
+
+static const Setting usual_settings[] = {
+	{"TimeZone", TRAIT_TIME_ZONE, VARIABLE_ZONE},
+	{"DateStyle", TRAIT_DATE_STYLE, VARIABLE_INT, &DateStyle},
+	{"DateStyle", TRAIT_DATE_STYLE, VARIABLE_INT, &DateOrder},
+	{"IntervalStyle", TRAIT_INTERVAL_STYLE, VARIABLE_INT, &IntervalStyle},
+	{"extra_float_digits", TRAIT_FLOAT_DIGITS, VARIABLE_FLOAT_DIGITS},
+	{"bytea_output", TRAIT_BYTEA_OUTPUT, VARIABLE_INT, &bytea_output},
+	{"lc_monetary", TRAIT_MONETARY, VARIABLE_STRING, &locale_monetary},
+	{"timezone_abbreviations", TRAIT_ABBREVIATIONS, VARIABLE_PRIVATE},
+	{"lc_numeric", TRAIT_EXPRESSIONS, VARIABLE_STRING, &locale_numeric},
+	{"lc_time", TRAIT_EXPRESSIONS, VARIABLE_STRING, &locale_time},
+	{"default_text_search_config", TRAIT_EXPRESSIONS, VARIABLE_STRING,
+	 &TSCurrentConfig},
+	{"xmlbinary", TRAIT_EXPRESSIONS, VARIABLE_INT, &xmlbinary},
+	{"xmloption", TRAIT_EXPRESSIONS, VARIABLE_INT, &xmloption},
+	{"gin_fuzzy_search_limit", TRAIT_EXPRESSIONS, VARIABLE_INT,
+	 &GinFuzzySearchLimit},
+	{"array_nulls", TRAIT_EXPRESSIONS, VARIABLE_BOOL, &Array_nulls},
+	{"quote_all_identifiers", TRAIT_EXPRESSIONS, VARIABLE_BOOL,
+	 &quote_all_identifiers},
+	{"standard_conforming_strings", TRAIT_EXPRESSIONS, VARIABLE_BOOL,
+	 &standard_conforming_strings},
+	{"backslash_quote", TRAIT_EXPRESSIONS, VARIABLE_INT, &backslash_quote},
+	{"transform_null_equals", TRAIT_EXPRESSIONS, VARIABLE_BOOL,
+	 &Transform_null_equals},
+};
+
 static StringInfoData scratch;
+
+static void
+init_memo(SettingsMemo *memo, int traits)
+{
+	initStringInfo(&memo->values);
+	for (Size i = 0; i < lengthof(usual_settings); i++)
+	{
+		if (usual_settings[i].trait & traits)
+			memo->settings =
+				lappend(memo->settings, (void *) &usual_settings[i]);
+	}
+}
 
 void
 variant_init(Reader *reader)
 {
 	const Analysis *analysis = &reader->definition->analysis;
+	int traits = 0;
 
-	reader->has_variants = analysis->runs_code || analysis->reads_foreign ||
-						   analysis->reads_role || analysis->settings != NIL;
-	initStringInfo(&reader->variant.settings);
-	initStringInfo(&reader->json_tag.settings);
+	if (analysis->runs_code || analysis->reads_foreign)
+		traits = (TRAIT_SETTINGS | TRAIT_EXPRESSIONS) & ~TRAIT_TIME_SETTINGS;
+	if (traits != 0 && analysis->reads_time_settings)
+		traits |= TRAIT_TIME_SETTINGS;
+	reader->has_variants =
+		traits != 0 || analysis->reads_role || analysis->settings != NIL;
+	init_memo(&reader->variant, traits);
+	init_memo(&reader->json_tag, analysis->row_traits & TRAIT_SETTINGS);
+
 	if (!scratch.data)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -52,59 +115,77 @@ variant_init(Reader *reader)
 	}
 }
 
-static inline void
-add_bytes(const void *bytes, Size size)
+/* The settings that a worker needs, to arrive at the caller's variant. */
+List *
+variant_setting_names(const Reader *reader)
 {
-	appendBinaryStringInfoNT(&scratch, bytes, (int) size);
+	const Analysis *analysis = &reader->definition->analysis;
+	List *names = analysis->reads_search_path ? list_make1("search_path") : NIL;
+	ListCell *cell;
+
+	foreach(cell, reader->variant.settings)
+		names = lappend(names, (char *) ((const Setting *) lfirst(cell))->name);
+	foreach(cell, analysis->settings)
+		names = lappend(names, strVal(lfirst(cell)));
+	return names;
+}
+
+static inline void
+add_bytes(const void *bytes, int size)
+{
+	if (unlikely(scratch.len + size >= scratch.maxlen))
+		enlargeStringInfo(&scratch, size);
+	memcpy(scratch.data + scratch.len, bytes, size);
+	scratch.len += size;
 }
 
 static inline void
 add_string(const char *string)
 {
-	add_bytes(string, strlen(string) + 1);
+	add_bytes(string, (int) strlen(string) + 1);
+}
+
+static inline void
+add_integer(uint32 integer)
+{
+	add_bytes(&integer, sizeof(integer));
 }
 
 static void
-add_output_settings(int traits)
+add_usual_setting(const Setting *setting)
 {
-	int numbers[] = {traits & TRAIT_DATE_STYLE ? DateStyle : 0,
-					 traits & TRAIT_DATE_STYLE ? DateOrder : 0,
-					 traits & TRAIT_INTERVAL_STYLE ? IntervalStyle : 0,
-					 traits & TRAIT_BYTEA_OUTPUT ? bytea_output : 0,
-					 /* Drivers differ, but all above zero print alike. */
-					 traits & TRAIT_FLOAT_DIGITS ? Min(extra_float_digits, 1) :
-												   0};
-
-	add_bytes(numbers, sizeof(numbers));
-	if (traits & TRAIT_TIME_ZONE)
-		add_string(pg_get_timezone_name(session_timezone));
-	if (traits & TRAIT_MONETARY)
-		add_string(locale_monetary);
+	switch (setting->kind)
+	{
+		case VARIABLE_INT:
+			add_integer(*(const int *) setting->variable);
+			break;
+		case VARIABLE_BOOL:
+			add_integer(*(const bool *) setting->variable);
+			break;
+		case VARIABLE_STRING:
+			add_string(*(char *const *) setting->variable);
+			break;
+		case VARIABLE_ZONE:
+			add_string(pg_get_timezone_name(session_timezone));
+			break;
+		case VARIABLE_FLOAT_DIGITS:
+			/* Drivers differ, but all above zero print alike. */
+			add_integer(Min(extra_float_digits, 1));
+			break;
+		case VARIABLE_PRIVATE:
+			add_string(GetConfigOption(setting->name, false, false));
+			break;
+	}
 }
 
 static void
-add_expression_settings(void)
+begin_scratch(const SettingsMemo *memo)
 {
-	int numbers[] = {xmlbinary,
-					 xmloption,
-					 GinFuzzySearchLimit,
-					 Array_nulls,
-					 quote_all_identifiers,
-					 standard_conforming_strings,
-					 backslash_quote,
-					 Transform_null_equals};
+	ListCell *cell;
 
-	add_output_settings(TRAIT_SETTINGS);
-	add_bytes(numbers, sizeof(numbers));
-	add_string(locale_numeric);
-	add_string(locale_time);
-	add_string(TSCurrentConfig);
-}
-
-static void
-add_role(Oid role)
-{
-	add_bytes(&role, sizeof(role));
+	scratch.len = 0;
+	foreach(cell, memo->settings)
+		add_usual_setting(lfirst(cell));
 }
 
 static void
@@ -112,14 +193,14 @@ add_named_setting(const char *name)
 {
 	const char *value = GetConfigOption(name, true, false);
 
-	appendStringInfoCharMacro(&scratch, value ? '=' : '?');
+	add_integer(value != NULL);
 	if (!value)
 		return;
 	add_string(value);
 
 	/* Some roles get an error for this one, not its value. */
 	if (GetConfigOptionFlags(name, true) & GUC_SUPERUSER_ONLY)
-		add_role(GetUserId());
+		add_integer(GetUserId());
 }
 
 static uint64
@@ -141,12 +222,12 @@ keyed_digest(const StringInfoData *text)
 static uint64
 digest_scratch(SettingsMemo *memo)
 {
-	if (memo->settings.len != scratch.len ||
-		memcmp(memo->settings.data, scratch.data, scratch.len) != 0)
+	if (memo->values.len != scratch.len ||
+		memcmp(memo->values.data, scratch.data, scratch.len) != 0)
 	{
-		resetStringInfo(&memo->settings);
+		resetStringInfo(&memo->values);
 		memo->digest = keyed_digest(&scratch);
-		appendBinaryStringInfo(&memo->settings, scratch.data, scratch.len);
+		appendBinaryStringInfo(&memo->values, scratch.data, scratch.len);
 	}
 	return memo->digest;
 }
@@ -158,14 +239,13 @@ variant_of_rows(Reader *reader)
 	const Analysis *analysis = &reader->definition->analysis;
 	ListCell *cell;
 
-	scratch.len = 0;
-	add_expression_settings();
+	begin_scratch(&reader->variant);
 	foreach(cell, analysis->settings)
 		add_named_setting(strVal(lfirst(cell)));
 	if (analysis->reads_role)
-		add_role(GetUserId());
+		add_integer(GetUserId());
 	if (analysis->reads_session_role)
-		add_role(GetSessionUserId());
+		add_integer(GetSessionUserId());
 	if (analysis->reads_search_path)
 		add_string(namespace_search_path);
 
@@ -179,11 +259,8 @@ variant_of_rows(Reader *reader)
 uint64
 variant_of_json(Reader *reader)
 {
-	int traits = reader->definition->analysis.row_traits & TRAIT_SETTINGS;
-
-	if (traits == 0)
+	if (reader->json_tag.settings == NIL)
 		return 0;
-	scratch.len = 0;
-	add_output_settings(traits);
+	begin_scratch(&reader->json_tag);
 	return digest_scratch(&reader->json_tag);
 }

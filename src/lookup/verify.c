@@ -63,8 +63,7 @@ read_servable(Request *request, const StoreKey *key, Lookup *lookup)
 		entry.header.digest != lookup->digest ||
 		entry_has_expired(&entry.header))
 		return false;
-	request->form =
-		entry.header.sizes[SECTION_ROWS] > 0 ? FORM_ROWS : FORM_JSON;
+	request->form = entry.header.rows_size > 0 ? FORM_ROWS : FORM_JSON;
 	return entry_read(request, lookup, &entry);
 }
 
@@ -75,7 +74,7 @@ verify_entries(Reader *reader, DifferenceCallback report, void *argument)
 	Request request;
 	ListCell *cell;
 
-	lookup_begin(&request, reader, FORM_JSON);
+	lookup_begin(&request, reader, FORM_JSON, PURPOSE_SERVE);
 	if (request.verdict.bypass_reason)
 	{
 		ereport(NOTICE, (errmsg("no entry can be served: %s",

@@ -219,14 +219,21 @@ count_references(uint64 history, int limit)
 	return count;
 }
 
-/* Higher goes first: the fewest references, then the oldest K-th one. */
+/*
+ * Higher goes first: the fewest references, then the oldest K-th one.  While
+ * everything hits the clock stands still, and all reads are one reference; so
+ * an entry read K times counts half a reference more, or a scan would evict it.
+ */
 static inline void
 compete(Contest *contest, Slot *slot, uint16 now, uint32 age_factor)
 {
 	uint64 history = pg_atomic_read_u64(&slot->history);
 	int count = Max(count_references(history, cachethru_k), 1);
 	uint16 age = now - (uint16) (history >> ((count - 1) * TICK_BITS));
-	uint32 rank = ((uint32) (MAX_K + 1 - count) << 24) + age * age_factor;
+	bool is_well_read =
+		count < cachethru_k && slot_link(slot).reads >= cachethru_k;
+	uint32 rank = ((uint32) (2 * (MAX_K + 1 - count) - is_well_read) << 24) +
+				  age * age_factor;
 
 	if (rank > contest->ranks[0])
 		*contest =
@@ -429,7 +436,7 @@ lruk_remember(const Policy *policy, Slot *slot)
 	uint64 rehashed = rehash(link.hash);
 
 	/* A flood of absent keys must not push real ones out of the history. */
-	if (link.level == LEVEL_NEGATIVE)
+	if (link.level > LEVEL_SECOND)
 		return;
 	*just_evicted_cell(policy, link.level, rehashed) = fingerprint(rehashed);
 	put_history(policy, link.hash, pg_atomic_read_u64(&slot->history));

@@ -7,6 +7,7 @@
 #ifndef CACHETHRU_LRUK_H
 #define CACHETHRU_LRUK_H
 
+#include "settings.h"
 #include "shmem/slots.h"
 
 #define TICK_BITS 16
@@ -46,15 +47,34 @@ extern Slot *lruk_oldest_negative(const Policy *policy);
 extern Slot *lruk_choose_victim(const Policy *policy);
 extern void lruk_remember(const Policy *policy, Slot *slot);
 
-/* Record a hit.  Most write nothing, so a hot key's line stays shared. */
-static inline void
-lruk_touch(const Policy *policy, Slot *slot)
+static inline uint64
+lruk_with_reference(const Policy *policy, uint64 history)
 {
 	uint16 now = (uint16) pg_atomic_read_u32(policy->clock);
-	uint64 history = pg_atomic_read_u64(&slot->history);
 
-	if ((uint16) (now - (uint16) history) >= CORRELATED_TICKS)
-		pg_atomic_write_u64(&slot->history, history << TICK_BITS | now);
+	if ((uint16) (now - (uint16) history) < CORRELATED_TICKS)
+		return history;
+	return history << TICK_BITS | now;
+}
+
+/* Record a hit.  Most write nothing, so a hot key's line stays shared. */
+static inline void
+lruk_touch(const Policy *policy, Slot *slot, Link link)
+{
+	uint64 history = pg_atomic_read_u64(&slot->history);
+	uint64 updated = lruk_with_reference(policy, history);
+
+	if (updated != history)
+		pg_atomic_write_u64(&slot->history, updated);
+
+	/* This fails, as it must, if the slot now holds something else. */
+	if (unlikely(link.reads < cachethru_k))
+	{
+		Link counted = link;
+
+		counted.reads++;
+		pg_atomic_compare_exchange_u64(&slot->link, &link.word, counted.word);
+	}
 }
 
 #endif

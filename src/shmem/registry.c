@@ -97,6 +97,28 @@ registry_find(Oid database, Oid relid)
 	return cache;
 }
 
+/* No cache has ever had a number this high. */
+int
+registry_numbers_used(void)
+{
+	return *(volatile int *) &registry->ever_used;
+}
+
+/* Returns no cache if the number is not held. */
+CacheId
+registry_holder(int number, Oid *database, Oid *relid)
+{
+	CacheId cache = {0};
+
+	LWLockAcquire(&registry->lock, LW_SHARED);
+	*database = holders[number].database;
+	*relid = holders[number].relid;
+	if (OidIsValid(*relid))
+		cache = id_of(number);
+	LWLockRelease(&registry->lock);
+	return cache;
+}
+
 /* Needs the lock exclusively. */
 static CacheId
 take_free_record(Oid relid)

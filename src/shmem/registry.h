@@ -39,6 +39,8 @@ extern void registry_attach(bool create);
 extern int registry_capacity(void);
 
 extern CacheId registry_find(Oid database, Oid relid);
+extern int registry_numbers_used(void);
+extern CacheId registry_holder(int number, Oid *database, Oid *relid);
 extern CacheId registry_claim(Oid relid);
 extern bool registry_is_current(CacheId cache);
 extern bool registry_retire(CacheId cache);

@@ -12,7 +12,10 @@
 #include "storage/shmem.h"
 
 #include "settings.h"
+#include "shmem/filter.h"
 #include "shmem/flight.h"
+#include "shmem/jobs.h"
+#include "shmem/progress.h"
 #include "shmem/registry.h"
 #include "shmem/segment.h"
 #include "shmem/stamps.h"
@@ -99,6 +102,9 @@ attach_memory(void)
 	registry_attach(!found);
 	stamps_attach(!found);
 	flight_attach(!found);
+	filter_attach(!found);
+	jobs_attach(!found);
+	progress_attach(!found);
 	store_attach(!found);
 	LWLockRelease(AddinShmemInitLock);
 
@@ -112,4 +118,21 @@ segment_reserve(void)
 	shmem_request_hook = request_memory;
 	next_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = attach_memory;
+}
+
+/* Forget one cache, or with an invalid relid all those of a database. */
+void
+segment_release_caches(Oid database, Oid relid)
+{
+	CacheId cache;
+
+	while ((cache = registry_find(database, relid)).generation != 0)
+	{
+		if (!registry_retire(cache))
+			continue;
+		store_empty_cache(cache);
+		filter_release(cache);
+		jobs_forget(cache);
+		registry_free(cache);
+	}
 }

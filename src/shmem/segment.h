@@ -15,6 +15,7 @@ extern uint64 segment_seed;
 
 extern void segment_reserve(void);
 extern Size segment_size(void);
+extern void segment_release_caches(Oid database, Oid relid);
 
 /* For the modules' attach functions, which must all take in a fixed order. */
 extern void *segment_take(Size size);

@@ -17,12 +17,11 @@
 
 typedef enum Level
 {
-	LEVEL_FIRST,   /* new, and waiting in the FIFO */
-	LEVEL_SECOND,  /* ranked by LRU-K */
-	LEVEL_NEGATIVE /* "no such key", in a FIFO of its own */
+	LEVEL_FIRST,	/* new, and waiting in the FIFO */
+	LEVEL_SECOND,	/* ranked by LRU-K */
+	LEVEL_NEGATIVE, /* "no such key", in a FIFO of its own */
+	LEVEL_PINNED	/* never evicted */
 } Level;
-
-#define LEVEL_COUNT 3
 
 /* What a slot says, as one atomic word.  An empty slot is zero. */
 typedef union Link
@@ -32,7 +31,7 @@ typedef union Link
 	{
 		uint64 chunk : ARENA_CHUNK_BITS;
 		uint64 level : 2;
-		uint64 unused : 3;
+		uint64 reads : 3; /* since it was loaded, up to K */
 		uint64 hash : 32;
 	};
 } Link;

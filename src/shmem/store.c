@@ -33,6 +33,9 @@
 #define HISTORY_MEMORY_DIVISOR 12
 #define NEGATIVE_MEMORY_DIVISOR 10
 
+/* Past a quarter of the entries or the memory, nothing more is pinned. */
+#define PINNED_DIVISOR 4
+
 /* Free space that may lie in holes before entries are split to fill them. */
 #define SLACK_DIVISOR 32
 
@@ -48,12 +51,18 @@
 StaticAssertDecl(sizeof(EntryHeader) <= ARENA_CONTIGUOUS_PREFIX,
 				 "an entry's header must be in its first piece");
 
+typedef struct Share
+{
+	uint32 entries;
+	Size bytes;
+} Share;
+
 typedef struct PartitionState
 {
 	LWLock lock; /* guards the partition's index, arena, policy and these */
 	uint32 entries;
-	uint32 negative_entries;
-	Size negative_bytes;
+	Share negatives;
+	Share pinned;
 } PartitionState;
 
 typedef struct Partition
@@ -253,7 +262,7 @@ store_find(const StoreKey *key, EntryRef *entry)
 	entry->slot = find_key(partition, key, &link);
 	if (!entry->slot)
 		return false;
-	entry->chunk = link.chunk;
+	entry->link = link;
 	entry->header = *header_at(partition, link.chunk);
 	return is_still_there(entry);
 }
@@ -263,18 +272,13 @@ void *
 store_copy_section(const EntryRef *entry, Section section)
 {
 	const Arena *arena = &entry->partition->arena;
-	Size size = entry->header.sizes[section];
-	Size offset = sizeof(EntryHeader) + entry->header.key_size;
-	const void *bytes;
+	Size size = entry_section_size(&entry->header, section);
+	Size offset = entry_section_offset(&entry->header, section);
 	void *copy = palloc(size);
-
-	for (Section before = 0; before < section; before++)
-		offset += entry->header.sizes[before];
-
-	bytes = arena_peek(arena, entry->chunk, offset, size);
+	const void *bytes = arena_peek(arena, entry->link.chunk, offset, size);
 	if (likely(bytes))
 		memcpy(copy, bytes, size);
-	else if (!arena_read(arena, entry->chunk, offset, copy, size))
+	else if (!arena_read(arena, entry->link.chunk, offset, copy, size))
 		return NULL;
 	return is_still_there(entry) ? copy : NULL;
 }
@@ -282,7 +286,7 @@ store_copy_section(const EntryRef *entry, Section section)
 void
 store_touch(const EntryRef *entry)
 {
-	lruk_touch(&entry->partition->policy, entry->slot);
+	lruk_touch(&entry->partition->policy, entry->slot, entry->link);
 }
 
 /* Count an entry in (+1) or out (-1).  Needs the lock, as do all below. */
@@ -293,10 +297,14 @@ account(const Partition *partition, Link link, int sign)
 	int64 bytes = sign * (int64) arena_footprint(&partition->arena, link.chunk);
 
 	partition->state->entries += sign;
-	if (link.level == LEVEL_NEGATIVE)
+	if (link.level > LEVEL_SECOND)
 	{
-		partition->state->negative_entries += sign;
-		partition->state->negative_bytes += bytes;
+		Share *share = link.level == LEVEL_NEGATIVE ?
+						   &partition->state->negatives :
+						   &partition->state->pinned;
+
+		share->entries += sign;
+		share->bytes += bytes;
 	}
 	registry_add(number, COUNTER_ENTRIES, sign);
 	registry_add(number, COUNTER_BYTES, bytes);
@@ -325,7 +333,7 @@ evict(const Partition *partition, Slot *slot)
 	remove_entry(partition, slot);
 }
 
-/* Returns false if the partition is empty. */
+/* Returns false if there is nothing to evict. */
 static bool
 evict_one(const Partition *partition)
 {
@@ -351,7 +359,7 @@ limit_negatives(const Partition *partition, Size size)
 
 	while ((oldest = lruk_oldest_negative(&partition->policy)) != NULL &&
 		   (lruk_negatives_full(&partition->policy) ||
-			partition->state->negative_bytes + size > share))
+			partition->state->negatives.bytes + size > share))
 		evict(partition, oldest);
 }
 
@@ -370,9 +378,10 @@ reserve_place(const Partition *partition)
 	return false;
 }
 
-/* Evict until there is a place and memory for an entry.  Zero if none. */
+/* Evict, if allowed, until there is a place and memory.  Zero if there is not.
+ */
 static Chunk
-make_room(const Partition *partition, Size size)
+make_room(const Partition *partition, Size size, bool may_evict)
 {
 	const Arena *arena = &partition->arena;
 	Size slack = arena_size(arena) / SLACK_DIVISOR;
@@ -380,14 +389,16 @@ make_room(const Partition *partition, Size size)
 
 	while (!reserve_place(partition))
 	{
-		if (!evict_one(partition))
+		if (!may_evict || !evict_one(partition))
 			return 0;
 	}
+	do
+		chunk =
+			arena_allocate(arena, size, arena_usable(arena) >= size + slack);
+	while (!chunk && may_evict && evict_one(partition));
 
-	/* This ends: an empty arena holds the largest entry in one piece. */
-	while (!(chunk = arena_allocate(arena, size,
-									arena_usable(arena) >= size + slack)))
-		evict_one(partition);
+	if (!chunk)
+		pg_atomic_fetch_sub_u32(total_entries, 1);
 	return chunk;
 }
 
@@ -403,62 +414,97 @@ estimate_capacity(const Partition *partition)
 							  partition->max_entries));
 }
 
+static Level
+choose_level(const Partition *partition, const EntryHeader *header,
+			 bool is_pinned)
+{
+	const Share *pinned = &partition->state->pinned;
+
+	if (is_pinned &&
+		pinned->entries < partition->max_entries / PINNED_DIVISOR &&
+		pinned->bytes < arena_size(&partition->arena) / PINNED_DIVISOR)
+		return LEVEL_PINNED;
+	return entry_is_negative(header) ? LEVEL_NEGATIVE : LEVEL_FIRST;
+}
+
+static void
+write_entry(const Partition *partition, Chunk chunk, const StoreKey *key,
+			const EntryHeader *header, const void *const sections[])
+{
+	const Arena *arena = &partition->arena;
+
+	arena_write(arena, chunk, 0, header, sizeof(EntryHeader));
+	arena_write(arena, chunk, sizeof(EntryHeader), key->bytes, key->size);
+	for (Section section = 0; section < SECTION_COUNT; section++)
+		arena_write(arena, chunk, entry_section_offset(header, section),
+					sections[section], entry_section_size(header, section));
+}
+
+static inline bool
+is_same_load(const EntryHeader *a, const EntryHeader *b)
+{
+	return a->digest == b->digest && a->loaded_at == b->loaded_at;
+}
+
+/* A slow load must not undo a quicker one that started later. */
+static bool
+may_replace(const EntryHeader *old, const EntryHeader *new, PutRules rules)
+{
+	if (rules.only_replaces)
+		return is_same_load(old, new);
+	return old->digest != new->digest || old->loaded_at <= new->loaded_at;
+}
+
 static StoreResult
 put_locked(const Partition *partition, const StoreKey *key,
 		   const EntryHeader *header, const void *const sections[],
-		   int admit_after)
+		   PutRules rules)
 {
 	const Policy *policy = &partition->policy;
-	Link old;
-	Slot *replaced;
-	Link link = {.hash = slot_hash(key->hash),
-				 .level =
-					 entry_is_negative(header) ? LEVEL_NEGATIVE : LEVEL_FIRST};
-	bool keeps_level = false;
+	Size size = entry_section_offset(header, SECTION_COUNT);
+	Link link = {.hash = slot_hash(key->hash)};
+	bool was_ranked = false;
 	uint64 history = 0;
-	Size offset = sizeof(EntryHeader) + key->size;
-	Size size = offset;
-
-	for (Section section = 0; section < SECTION_COUNT; section++)
-		size += header->sizes[section];
+	Slot *replaced;
+	Link old;
 
 	/* The only step that can fail comes before any change. */
 	slots_fit(&partition->table, partition->state->entries + 1);
 
 	replaced = find_key(partition, key, &old);
-	if (replaced)
+	if (replaced && may_replace(header_at(partition, old.chunk), header, rules))
 	{
-		/* Being invalidated is no reason to lose one's rank. */
-		keeps_level = old.level != LEVEL_NEGATIVE && link.level == LEVEL_FIRST;
-		lruk_touch(policy, replaced);
+		was_ranked = old.level <= LEVEL_SECOND;
 		history = pg_atomic_read_u64(&replaced->history);
+		if (rules.only_replaces)
+		{
+			link.reads = old.reads;
+			rules.is_pinned = old.level == LEVEL_PINNED;
+		}
 		remove_entry(partition, replaced);
 	}
-	else if (admit_after > 1 && !lruk_admits(policy, link.hash, admit_after))
-		return STORE_NOT_ADMITTED;
+	else if (replaced || rules.only_replaces ||
+			 (rules.admit_after > 1 &&
+			  !lruk_admits(policy, link.hash, rules.admit_after)))
+		return STORE_DECLINED;
 
-	if (link.level == LEVEL_NEGATIVE)
-		limit_negatives(partition, size);
-	else if (keeps_level)
-		link.level = LEVEL_SECOND;
-	else
-		history = lruk_note_miss(policy, link.hash);
-
-	link.chunk = make_room(partition, size);
-	if (!link.chunk)
-		return STORE_NOT_ADMITTED;
-
-	arena_write(&partition->arena, link.chunk, 0, header, sizeof(EntryHeader));
-	arena_write(&partition->arena, link.chunk, sizeof(EntryHeader), key->bytes,
-				key->size);
-	for (Section section = 0; section < SECTION_COUNT; section++)
+	/* Being invalidated or reloaded is no reason to lose one's rank. */
+	link.level = choose_level(partition, header, rules.is_pinned);
+	if (link.level == LEVEL_FIRST && was_ranked)
 	{
-		arena_write(&partition->arena, link.chunk, offset, sections[section],
-					header->sizes[section]);
-		offset += header->sizes[section];
+		link.level = LEVEL_SECOND;
+		history = lruk_with_reference(policy, history);
 	}
+	else if (link.level == LEVEL_FIRST)
+		history = lruk_note_miss(policy, link.hash);
+	else if (link.level == LEVEL_NEGATIVE)
+		limit_negatives(partition, size);
 
-	if (!keeps_level)
+	link.chunk = make_room(partition, size, !rules.must_not_evict);
+	if (!link.chunk)
+		return STORE_FULL;
+	write_entry(partition, link.chunk, key, header, sections);
+	if (link.level == LEVEL_FIRST || link.level == LEVEL_NEGATIVE)
 		lruk_enqueue(policy, link.hash, link.level);
 	slots_insert(&partition->table, link, history);
 	account(partition, link, +1);
@@ -474,28 +520,81 @@ store_max_value_size(void)
 			   arena_size(&partitions[0].arena) / 2);
 }
 
-/* Add or replace an entry.  Its key's size and cache are filled in here. */
+/*
+ * Add or replace an entry.  Its key's size and cache are filled in here.  The
+ * caller keeps rows and JSON within store_max_value_size().
+ */
 StoreResult
 store_put(const StoreKey *key, EntryHeader header,
-		  const void *const sections[SECTION_COUNT], int admit_after)
+		  const void *const sections[SECTION_COUNT], PutRules rules)
 {
 	const Partition *partition = partition_of(key->hash);
-	StoreResult result = STORE_CACHE_GONE;
+	StoreResult result = STORE_DECLINED;
 
-	if ((Size) header.sizes[SECTION_ROWS] + header.sizes[SECTION_JSON] >
-		store_max_value_size())
-		return STORE_TOO_LARGE;
 	header.key_size = key->size;
 	header.cache_number = key->cache.number;
 
 	LWLockAcquire(&partition->state->lock, LW_EXCLUSIVE);
 	if (registry_is_current(key->cache))
-		result = put_locked(partition, key, &header, sections, admit_after);
+		result = put_locked(partition, key, &header, sections, rules);
 	LWLockRelease(&partition->state->lock);
 	return result;
 }
 
-/* Copies of the keys of a cache's entries, as StoreKeys with no hash. */
+/* Remove a key's entry, unless it has been loaded again since then. */
+void
+store_remove(const StoreKey *key, uint64 loaded_at)
+{
+	const Partition *partition = partition_of(key->hash);
+	Slot *slot;
+	Link link;
+
+	LWLockAcquire(&partition->state->lock, LW_EXCLUSIVE);
+	slot = find_key(partition, key, &link);
+	if (slot && header_at(partition, link.chunk)->loaded_at <= loaded_at)
+		remove_entry(partition, slot);
+	LWLockRelease(&partition->state->lock);
+}
+
+/*
+ * Needs the lock.  Returns NULL unless the slot has an entry of this cache. The
+ * copy's hash has only the bits that the store uses.
+ */
+static StoreKey *
+copy_key(const Partition *partition, Link link, CacheId cache)
+{
+	const EntryHeader *header = header_at(partition, link.chunk);
+	StoreKey *key;
+
+	if (!link.chunk || header->cache_number != cache.number ||
+		!registry_is_current(cache))
+		return NULL;
+	key = palloc(sizeof(StoreKey) + header->key_size);
+	*key = (StoreKey){(uint64) link.hash << 32 | (partition - partitions),
+					  (char *) (key + 1), header->key_size, cache};
+	arena_read(&partition->arena, link.chunk, sizeof(EntryHeader), key + 1,
+			   key->size);
+	return key;
+}
+
+/* Returns NULL if the cache has no entry with this hash. */
+StoreKey *
+store_key_by_hash(CacheId cache, uint64 hash)
+{
+	const Partition *partition = partition_of(hash);
+	StoreKey *key = NULL;
+	SlotProbe probe;
+	Link link;
+
+	LWLockAcquire(&partition->state->lock, LW_SHARED);
+	probe = slots_probe(&partition->table, slot_hash(hash));
+	while (!key && slots_next(&partition->table, &probe, &link))
+		key = copy_key(partition, link, cache);
+	LWLockRelease(&partition->state->lock);
+	return key;
+}
+
+/* Copies of the keys of a cache's entries. */
 List *
 store_list_keys(CacheId cache)
 {
@@ -509,23 +608,15 @@ store_list_keys(CacheId cache)
 		LWLockAcquire(&partition->state->lock, LW_SHARED);
 		for (uint32 j = 0; j < pg_atomic_read_u32(partition->table.size); j++)
 		{
-			Chunk chunk = slot_link(&partition->table.slots[j]).chunk;
-			const EntryHeader *header = header_at(partition, chunk);
-			StoreKey *key;
+			StoreKey *key = copy_key(
+				partition, slot_link(&partition->table.slots[j]), cache);
 
-			if (!chunk || header->cache_number != cache.number)
-				continue;
-			key = palloc(sizeof(StoreKey) + header->key_size);
-			*key = (StoreKey){0, (char *) (key + 1), header->key_size, cache};
-			arena_read(&partition->arena, chunk, sizeof(EntryHeader), key + 1,
-					   key->size);
-			keys = lappend(keys, key);
+			if (key)
+				keys = lappend(keys, key);
 		}
 		LWLockRelease(&partition->state->lock);
 	}
-
-	/* The number may have passed to another cache meanwhile. */
-	return registry_is_current(cache) ? keys : NIL;
+	return keys;
 }
 
 /* Remove a cache's entries.  Cannot fail, so it is safe after a commit. */
@@ -555,22 +646,6 @@ store_empty_cache(CacheId cache)
 	}
 }
 
-/* Forget one cache, or with an invalid relid all those of a database. */
-void
-store_release_caches(Oid database, Oid relid)
-{
-	CacheId cache;
-
-	while ((cache = registry_find(database, relid)).generation != 0)
-	{
-		if (registry_retire(cache))
-		{
-			store_empty_cache(cache);
-			registry_free(cache);
-		}
-	}
-}
-
 StoreUsage
 store_usage(void)
 {
@@ -583,7 +658,7 @@ store_usage(void)
 		LWLockAcquire(&partition->state->lock, LW_SHARED);
 		usage.used_bytes += (int64) arena_used(&partition->arena);
 		usage.entries += partition->state->entries;
-		usage.negative_entries += partition->state->negative_entries;
+		usage.negative_entries += partition->state->negatives.entries;
 		LWLockRelease(&partition->state->lock);
 
 		usage.entry_space += (int64) arena_size(&partition->arena);

@@ -21,14 +21,15 @@ typedef struct StoreKey
 	CacheId cache;
 } StoreKey;
 
-/* A value has these sections.  With all of them empty it is negative. */
+/* A value has these sections.  With the first two empty it is negative. */
 typedef enum Section
 {
 	SECTION_ROWS,
-	SECTION_JSON
+	SECTION_JSON,
+	SECTION_UPKEEP
 } Section;
 
-#define SECTION_COUNT 2
+#define SECTION_COUNT 3
 
 /* An entry is this header, then the key, then the sections. */
 typedef struct EntryHeader
@@ -37,7 +38,9 @@ typedef struct EntryHeader
 	uint64 loaded_at : 48; /* see store_time() */
 	uint64 cache_number : 16;
 	uint32 lifetime; /* ms; zero for no end */
-	uint32 sizes[SECTION_COUNT];
+	uint32 rows_size;
+	uint32 json_size;
+	uint16 upkeep_size;
 	uint16 key_size;
 } EntryHeader;
 
@@ -47,17 +50,24 @@ typedef struct EntryRef
 	EntryHeader header;
 	const struct Partition *partition;
 	Slot *slot;
-	Chunk chunk;
+	Link link;
 	pg_atomic_uint32 *version;
 	uint32 version_seen;
 } EntryRef;
 
+typedef struct PutRules
+{
+	uint8 admit_after; /* store a new key only from this request on */
+	bool must_not_evict;
+	bool is_pinned;
+	bool only_replaces; /* the same load, with other sections */
+} PutRules;
+
 typedef enum StoreResult
 {
 	STORE_DONE,
-	STORE_NOT_ADMITTED,
-	STORE_TOO_LARGE,
-	STORE_CACHE_GONE
+	STORE_DECLINED,
+	STORE_FULL
 } StoreResult;
 
 typedef struct StoreUsage
@@ -81,16 +91,36 @@ extern void store_touch(const EntryRef *entry);
 extern Size store_max_value_size(void);
 extern StoreResult store_put(const StoreKey *key, EntryHeader header,
 							 const void *const sections[SECTION_COUNT],
-							 int admit_after);
+							 PutRules rules);
+extern void store_remove(const StoreKey *key, uint64 loaded_at);
+extern StoreKey *store_key_by_hash(CacheId cache, uint64 hash);
 extern List *store_list_keys(CacheId cache);
 extern void store_empty_cache(CacheId cache);
-extern void store_release_caches(Oid database, Oid relid);
 extern StoreUsage store_usage(void);
 
 static inline bool
 entry_is_negative(const EntryHeader *header)
 {
-	return header->sizes[SECTION_ROWS] == 0 && header->sizes[SECTION_JSON] == 0;
+	return header->rows_size == 0 && header->json_size == 0;
+}
+
+static inline Size
+entry_section_size(const EntryHeader *header, Section section)
+{
+	if (section == SECTION_ROWS)
+		return header->rows_size;
+	return section == SECTION_JSON ? header->json_size : header->upkeep_size;
+}
+
+/* With SECTION_COUNT, this is the size of the whole entry. */
+static inline Size
+entry_section_offset(const EntryHeader *header, int section)
+{
+	Size offset = sizeof(EntryHeader) + header->key_size;
+
+	for (int before = 0; before < section; before++)
+		offset += entry_section_size(header, before);
+	return offset;
 }
 
 /* The clock of entries: milliseconds since PostgreSQL's epoch. */

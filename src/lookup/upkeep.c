@@ -1,0 +1,142 @@
+/*
+ * upkeep.c
+ *		What an entry carries so that a worker can load it again.
+ *
+ * A key holds only a digest of its role and settings, so entries of caches that
+ * use workers also hold the real thing.  Failures are kept with the entry too:
+ * one key's error must neither hold up other keys nor be shown to other roles.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/guc.h"
+
+#include "lookup/upkeep.h"
+#include "lookup/variant.h"
+#include "shmem/jobs.h"
+
+/* Retries double from the first delay up to the ttl, within these bounds. */
+#define FIRST_RETRY_MS 100
+#define MIN_LAST_RETRY_MS 1000
+#define MAX_LAST_RETRY_MS 30000
+
+#define MAX_MESSAGE_SIZE 500
+#define MAX_SETTINGS_SIZE (PG_UINT16_MAX - MAX_MESSAGE_SIZE - 1)
+
+static inline const char *
+next_string(const char *string)
+{
+	return string + strlen(string) + 1;
+}
+
+static inline void
+append_string(StringInfo buffer, const char *string)
+{
+	appendBinaryStringInfo(buffer, string, (int) strlen(string) + 1);
+}
+
+/* Describe the caller.  Returns NULL if its settings are too long to keep. */
+Upkeep *
+upkeep_make(const Request *request, Size *size)
+{
+	const Analysis *analysis = &request->definition->analysis;
+	Upkeep fixed = {.idle_refreshes = request->idle_refreshes};
+	StringInfoData buffer;
+	ListCell *cell;
+
+	if (analysis->reads_role)
+	{
+		fixed.role = GetUserId();
+		fixed.session_role =
+			analysis->reads_session_role ? GetSessionUserId() : fixed.role;
+	}
+	initStringInfo(&buffer);
+	appendBinaryStringInfo(&buffer, (char *) &fixed, offsetof(Upkeep, text));
+	append_string(&buffer, "");
+	foreach(cell, variant_setting_names(request->reader))
+	{
+		const char *value = GetConfigOption(lfirst(cell), true, false);
+
+		if (!value)
+			continue;
+		append_string(&buffer, lfirst(cell));
+		append_string(&buffer, value);
+	}
+	append_string(&buffer, "");
+
+	*size = buffer.len <= MAX_SETTINGS_SIZE ? buffer.len : 0;
+	return *size > 0 ? (Upkeep *) buffer.data : NULL;
+}
+
+/* A reader has loaded an entry, or is the first to read one. */
+void
+upkeep_note_use(const Request *request)
+{
+	int64 period = request->definition->options->refresh_every;
+
+	if (period > 0)
+		jobs_request(
+			request->reader->cache, JOB_REFRESH,
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), period));
+}
+
+/* Returns NULL if the entry has none, or has gone. */
+Upkeep *
+upkeep_read(const EntryRef *entry)
+{
+	return entry->header.upkeep_size > 0 ?
+			   store_copy_section(entry, SECTION_UPKEEP) :
+			   NULL;
+}
+
+/* One that cannot be set gives another variant, which the caller notices. */
+void
+upkeep_apply_settings(const Upkeep *upkeep)
+{
+	for (const char *name = next_string(upkeep->text); *name != '\0';
+		 name = next_string(next_string(name)))
+	{
+		const char *current = GetConfigOption(name, true, false);
+
+		if (!current || strcmp(current, next_string(name)) != 0)
+			(void) set_config_option(name, next_string(name), PGC_SUSET,
+									 PGC_S_SESSION, GUC_ACTION_SAVE, true,
+									 DEBUG1, false);
+	}
+}
+
+/* Note on a key's entry that reloading it failed.  Its value and age stay. */
+void
+upkeep_record_failure(const StoreKey *key, const char *message, int64 ttl)
+{
+	int64 last_retry = Min(Max(ttl, MIN_LAST_RETRY_MS), MAX_LAST_RETRY_MS);
+	const void *sections[SECTION_COUNT];
+	StringInfoData buffer;
+	const char *settings;
+	Upkeep *upkeep;
+	EntryRef entry;
+
+	if (!store_find(key, &entry) || !(upkeep = upkeep_read(&entry)) ||
+		!(sections[SECTION_ROWS] = store_copy_section(&entry, SECTION_ROWS)) ||
+		!(sections[SECTION_JSON] = store_copy_section(&entry, SECTION_JSON)))
+		return;
+
+	upkeep->retry_at =
+		store_time(GetCurrentTimestamp()) +
+		Min((int64) FIRST_RETRY_MS << upkeep->failures, last_retry);
+	upkeep->failures = Min(upkeep->failures + 1, 16);
+	settings = next_string(upkeep->text);
+
+	initStringInfo(&buffer);
+	appendBinaryStringInfo(&buffer, (char *) upkeep, offsetof(Upkeep, text));
+	append_string(&buffer,
+				  pnstrdup(message, pg_mbcliplen(message, (int) strlen(message),
+												 MAX_MESSAGE_SIZE)));
+	appendBinaryStringInfo(
+		&buffer, settings,
+		(int) (entry.header.upkeep_size - (settings - (char *) upkeep)));
+
+	entry.header.upkeep_size = buffer.len;
+	sections[SECTION_UPKEEP] = buffer.data;
+	store_put(key, entry.header, sections, (PutRules){.only_replaces = true});
+}

@@ -1,0 +1,30 @@
+/*
+ * upkeep.h
+ *		What an entry carries so that a worker can load it again.
+ */
+#ifndef CACHETHRU_UPKEEP_H
+#define CACHETHRU_UPKEEP_H
+
+#include "lookup/lookup.h"
+
+/* An entry's SECTION_UPKEEP. */
+typedef struct Upkeep
+{
+	uint64 retry_at; /* after a failure; see store_time() */
+	Oid role;		 /* these two are invalid for a shared entry */
+	Oid session_role;
+	uint8 failures; /* in a row */
+	uint8 idle_refreshes;
+
+	/* Strings: the last error, then names and values of settings, then "". */
+	char text[FLEXIBLE_ARRAY_MEMBER];
+} Upkeep;
+
+extern Upkeep *upkeep_make(const Request *request, Size *size);
+extern void upkeep_note_use(const Request *request);
+extern Upkeep *upkeep_read(const EntryRef *entry);
+extern void upkeep_apply_settings(const Upkeep *upkeep);
+extern void upkeep_record_failure(const StoreKey *key, const char *message,
+								  int64 ttl);
+
+#endif

@@ -1,0 +1,49 @@
+/*
+ * filter.h
+ *		Bloom filters of the keys that tables hold.
+ */
+#ifndef CACHETHRU_FILTER_H
+#define CACHETHRU_FILTER_H
+
+#include "shmem/registry.h"
+#include "shmem/stamps.h"
+
+typedef struct Filter Filter;
+
+/* What a filter is built under, and must be read under. */
+typedef struct FilterBasis
+{
+	uint64 salt; /* by which writers find it */
+	uint64 tag;	 /* of the definition and its relations' DDL; never zero */
+	StampWord *source_word;
+	uint64 source_stamp;
+} FilterBasis;
+
+extern void filter_attach(bool create);
+extern Size filter_memory(void);
+extern Size filter_memory_used(void);
+extern Filter *filter_of(CacheId cache);
+
+/* For readers. */
+extern bool filter_rejects(Filter *filter, uint64 tag, uint64 hash);
+extern void filter_demand(CacheId cache, uint64 tag);
+extern bool filter_is_ready(CacheId cache);
+extern int64 filter_refused_keys(CacheId cache);
+
+/* For writers. */
+extern pg_atomic_uint32 *filter_directory_version;
+extern Filter *filter_find(uint64 salt);
+extern bool filter_add(Filter *filter, uint64 hash);
+extern void filter_count_changes(Filter *filter, int64 added, int64 removed);
+
+/* For the worker that builds one. */
+extern bool filter_is_good(CacheId cache, uint64 tag);
+extern bool filter_begin(CacheId cache, const FilterBasis *basis, int64 keys);
+extern void filter_add_scanned(Filter *filter, uint64 hash);
+extern bool filter_finish(CacheId cache, int64 keys);
+extern void filter_abandon(CacheId cache);
+extern void filter_request_outdated(void);
+
+extern void filter_release(CacheId cache);
+
+#endif

@@ -1,0 +1,495 @@
+/*
+ * jobs.c
+ *		Work that is waiting for background workers, and who is doing it.
+ *
+ * Readers ask for the same thing again and again, so they check without the
+ * lock whether it has been asked for already.  The lock guards the seats and
+ * all changes to the reloads.  Nothing here is needed for a right answer: a
+ * request that is lost leaves a reader to load for itself.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "storage/condition_variable.h"
+#include "storage/latch.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "settings.h"
+#include "shmem/jobs.h"
+#include "shmem/segment.h"
+
+#define TIMED_KINDS (JOB_FILTER + 1)
+
+#define RELOAD_BUCKETS 128
+#define RELOAD_WAYS 8
+#define RELOADS (RELOAD_BUCKETS * RELOAD_WAYS)
+
+/* A worker that has run out of reloads stays this long, to save a start. */
+#define LINGER_MS 1000
+
+#define RETRY_MS 1000
+#define POLL_MS 20
+
+/* Long enough for DROP DATABASE to take its lock, which then keeps them out. */
+#define KEEP_AWAY_MS 1000
+
+typedef struct Reload
+{
+	pg_atomic_uint64 hash; /* of the key; zero if this is free */
+	CacheId cache;
+	TimestampTz requested;
+	int seat; /* of the worker that has taken it, or -1 */
+} Reload;
+
+typedef struct SeatState
+{
+	bool is_taken;
+	uint32 ticket;
+	Job job;
+	pid_t pid; /* zero until the worker has started */
+	bool is_busy;
+} SeatState;
+
+typedef struct JobState
+{
+	LWLock lock;
+	Latch *volatile launcher;
+	ConditionVariable reload_requested;
+	ConditionVariable reload_done;
+	bool needs_seat; /* so that lingering workers leave */
+	Oid cleared_database;
+	TimestampTz cleared_at;
+	SeatState seats[MAX_WORKERS];
+	Reload reloads[RELOADS];
+} JobState;
+
+/* When each is due, or zero if it is not wanted. */
+typedef struct Schedule
+{
+	pg_atomic_uint64 due[TIMED_KINDS];
+} Schedule;
+
+static JobState *state;
+static Schedule *schedules; /* by cache number */
+
+void
+jobs_attach(bool create)
+{
+	state = segment_take(sizeof(JobState));
+	schedules = segment_take(sizeof(Schedule) * registry_capacity());
+	if (!create)
+		return;
+	memset(state, 0, sizeof(JobState));
+	memset(schedules, 0, sizeof(Schedule) * registry_capacity());
+	segment_init_lock(&state->lock);
+	ConditionVariableInit(&state->reload_requested);
+	ConditionVariableInit(&state->reload_done);
+}
+
+static void
+wake_launcher(void)
+{
+	Latch *launcher = state->launcher;
+
+	if (launcher)
+		SetLatch(launcher);
+}
+
+static inline bool
+is_same_cache(CacheId a, CacheId b)
+{
+	return a.number == b.number && a.generation == b.generation;
+}
+
+/* Have a refresh or a filter build start by this time.  Cannot fail. */
+void
+jobs_request(CacheId cache, JobKind kind, TimestampTz due)
+{
+	pg_atomic_uint64 *scheduled = &schedules[cache.number].due[kind];
+	uint64 wanted = Max(due, 1);
+	uint64 old = pg_atomic_read_u64(scheduled);
+
+	while ((old == 0 || old > wanted) && registry_is_current(cache))
+	{
+		if (pg_atomic_compare_exchange_u64(scheduled, &old, wanted))
+		{
+			wake_launcher();
+			break;
+		}
+	}
+}
+
+/* The place in a key's bucket that holds this hash, or NULL. */
+static Reload *
+find_reload(uint64 key_hash, uint64 hash)
+{
+	Reload *bucket = &state->reloads[key_hash % RELOAD_BUCKETS * RELOAD_WAYS];
+
+	for (int way = 0; way < RELOAD_WAYS; way++)
+	{
+		if (pg_atomic_read_u64(&bucket[way].hash) == hash)
+			return &bucket[way];
+	}
+	return NULL;
+}
+
+void
+jobs_request_reload(CacheId cache, uint64 hash)
+{
+	Reload *reload = NULL;
+
+	if (find_reload(hash, hash) || !find_reload(hash, 0) || !state->launcher)
+		return;
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	if (!find_reload(hash, hash) && (reload = find_reload(hash, 0)) != NULL)
+	{
+		reload->cache = cache;
+		reload->requested = GetCurrentTimestamp();
+		reload->seat = -1;
+		pg_write_barrier();
+		pg_atomic_write_u64(&reload->hash, hash);
+	}
+	LWLockRelease(&state->lock);
+
+	if (reload)
+	{
+		ConditionVariableBroadcast(&state->reload_requested);
+		wake_launcher();
+	}
+}
+
+/* Needs the lock.  For reloads, only_idle counts those free to take one. */
+static bool
+has_worker(CacheId cache, JobKind kind, bool only_idle)
+{
+	for (int i = 0; i < MAX_WORKERS; i++)
+	{
+		const SeatState *seat = &state->seats[i];
+
+		if (seat->is_taken && seat->job.kind == kind &&
+			is_same_cache(seat->job.cache, cache) &&
+			!(only_idle && seat->is_busy))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Wait until a key has no reload outstanding; false if that takes too long. The
+ * time counts from the request, so that latecomers do not wait anew.
+ */
+bool
+jobs_await_reload(uint64 hash, int timeout)
+{
+	Reload *reload;
+
+	ConditionVariablePrepareToSleep(&state->reload_done);
+	while ((reload = find_reload(hash, hash)) != NULL &&
+		   !TimestampDifferenceExceeds(reload->requested, GetCurrentTimestamp(),
+									   timeout))
+		ConditionVariableTimedSleep(&state->reload_done, POLL_MS,
+									compat_wait_event("CachethruReload"));
+	ConditionVariableCancelSleep();
+	return reload == NULL;
+}
+
+/* Needs the lock exclusively. */
+static void
+drop_waiting_reloads(CacheId cache)
+{
+	for (int i = 0; i < RELOADS; i++)
+	{
+		if (state->reloads[i].cache.number == cache.number &&
+			state->reloads[i].seat < 0)
+			pg_atomic_write_u64(&state->reloads[i].hash, 0);
+	}
+}
+
+/* The cache has been retired. */
+void
+jobs_forget(CacheId cache)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	for (int kind = 0; kind < TIMED_KINDS; kind++)
+		pg_atomic_write_u64(&schedules[cache.number].due[kind], 0);
+	drop_waiting_reloads(cache);
+	LWLockRelease(&state->lock);
+}
+
+/* Send the workers out of a database that a command needs for itself. */
+void
+jobs_clear_database(Oid database)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	state->cleared_database = database;
+	state->cleared_at = GetCurrentTimestamp();
+	for (int i = 0; i < MAX_WORKERS; i++)
+	{
+		SeatState *seat = &state->seats[i];
+
+		if (seat->is_taken && seat->job.database == database && seat->pid != 0)
+			(void) kill(seat->pid, SIGTERM);
+	}
+	LWLockRelease(&state->lock);
+}
+
+/* Needs the lock. */
+static bool
+must_keep_away(Oid database)
+{
+	return database == state->cleared_database &&
+		   !TimestampDifferenceExceeds(state->cleared_at, GetCurrentTimestamp(),
+									   KEEP_AWAY_MS);
+}
+
+void
+jobs_set_launcher(bool is_running)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	state->launcher = is_running ? MyLatch : NULL;
+
+	/* Only the launcher that started these would notice if they never came. */
+	for (int i = 0; i < MAX_WORKERS; i++)
+		state->seats[i].is_taken &= state->seats[i].pid != 0;
+	LWLockRelease(&state->lock);
+}
+
+/* Needs the lock exclusively. */
+static bool
+take_seat(const Job *job, Seat *seat)
+{
+	for (int i = 0; i < cachethru_max_workers; i++)
+	{
+		SeatState *free = &state->seats[i];
+
+		if (free->is_taken)
+			continue;
+		*free = (SeatState){true, free->ticket + 1, *job};
+		*seat = (Seat){i, free->ticket};
+		return true;
+	}
+	state->needs_seat = true;
+	return false;
+}
+
+bool
+jobs_take_seat(const Job *job, Seat *seat)
+{
+	bool is_taken;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	is_taken = take_seat(job, seat);
+	LWLockRelease(&state->lock);
+	return is_taken;
+}
+
+static bool
+describe(Job *job, JobKind kind, int number)
+{
+	job->kind = kind;
+	job->cache = registry_holder(number, &job->database, &job->relid);
+	return job->cache.generation != 0 && !must_keep_away(job->database);
+}
+
+/*
+ * Find a job that was due before *earliest, and lower that to its time.  A
+ * cache that has a worker for reloads gets another only when nothing else
+ * waits.
+ */
+static bool
+find_due(Job *job, TimestampTz *earliest, TimestampTz now)
+{
+	bool is_found = false;
+	Job candidate;
+
+	for (int i = 0; i < RELOADS; i++)
+	{
+		Reload *reload = &state->reloads[i];
+		TimestampTz due = reload->requested;
+
+		if (pg_atomic_read_u64(&reload->hash) == 0 || reload->seat >= 0 ||
+			has_worker(reload->cache, JOB_RELOAD, true))
+			continue;
+		if (has_worker(reload->cache, JOB_RELOAD, false))
+			due = Max(now, TimestampTzPlusMilliseconds(due, POLL_MS));
+		if (due < *earliest &&
+			describe(&candidate, JOB_RELOAD, reload->cache.number))
+		{
+			*job = candidate;
+			*earliest = due;
+			is_found = true;
+		}
+	}
+	for (int i = 0; i < registry_numbers_used() * TIMED_KINDS; i++)
+	{
+		JobKind kind = i % TIMED_KINDS;
+		TimestampTz due = (TimestampTz) pg_atomic_read_u64(
+			&schedules[i / TIMED_KINDS].due[kind]);
+
+		/* Builds are never urgent, however long ago they were asked for. */
+		if (due != 0 && kind == JOB_FILTER)
+			due = Max(due, now);
+		if (due != 0 && due < *earliest &&
+			describe(&candidate, kind, i / TIMED_KINDS) &&
+			!has_worker(candidate.cache, kind, false))
+		{
+			*job = candidate;
+			*earliest = due;
+			is_found = true;
+		}
+	}
+	return is_found;
+}
+
+/*
+ * Give the most urgent job a seat.  If none is due, lowers *next_due to when
+ * one will be.  When a seat is freed, the launcher is woken.
+ */
+bool
+jobs_take_due(Job *job, Seat *seat, TimestampTz *next_due)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz earliest = *next_due;
+	bool is_taken = false;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	state->needs_seat = false;
+	if (find_due(job, &earliest, now) && earliest <= now)
+		is_taken = take_seat(job, seat);
+	else
+		*next_due = earliest;
+	if (is_taken && job->kind < TIMED_KINDS)
+		pg_atomic_write_u64(&schedules[job->cache.number].due[job->kind], 0);
+	LWLockRelease(&state->lock);
+	return is_taken;
+}
+
+/* Needs the lock.  Returns NULL if the seat has passed on. */
+static SeatState *
+held_seat(Seat seat)
+{
+	SeatState *held = &state->seats[seat.number];
+
+	return held->is_taken && held->ticket == seat.ticket ? held : NULL;
+}
+
+/* Needs the lock exclusively. */
+static void
+finish_reloads(Seat seat)
+{
+	for (int i = 0; i < RELOADS; i++)
+	{
+		if (state->reloads[i].seat == seat.number)
+			pg_atomic_write_u64(&state->reloads[i].hash, 0);
+	}
+}
+
+/* Give up a seat, if it is still held.  Unless its job is done, try it later.
+ */
+void
+jobs_vacate(Seat seat, bool is_done)
+{
+	SeatState *held;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	if ((held = held_seat(seat)) != NULL)
+	{
+		held->is_taken = false;
+		finish_reloads(seat);
+		if (!is_done && held->job.kind < TIMED_KINDS)
+			jobs_request(
+				held->job.cache, held->job.kind,
+				TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
+
+		/* With no worker to be had, readers load for themselves. */
+		if (!is_done && held->job.kind == JOB_RELOAD &&
+			!has_worker(held->job.cache, JOB_RELOAD, false))
+			drop_waiting_reloads(held->job.cache);
+	}
+	LWLockRelease(&state->lock);
+	if (held)
+		wake_launcher();
+}
+
+/* Returns false if the worker should leave at once. */
+bool
+jobs_sit(Seat seat, Job *job)
+{
+	SeatState *held;
+	bool may_stay;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	held = held_seat(seat);
+	may_stay = held && !must_keep_away(held->job.database);
+	if (may_stay)
+	{
+		held->pid = MyProcPid;
+		*job = held->job;
+	}
+	LWLockRelease(&state->lock);
+	return may_stay;
+}
+
+/* Needs the lock exclusively. */
+static Reload *
+take_oldest_reload(Seat seat)
+{
+	SeatState *own = &state->seats[seat.number];
+	Reload *oldest = NULL;
+
+	for (int i = 0; i < RELOADS; i++)
+	{
+		Reload *reload = &state->reloads[i];
+
+		if (pg_atomic_read_u64(&reload->hash) != 0 && reload->seat < 0 &&
+			is_same_cache(reload->cache, own->job.cache) &&
+			(!oldest || reload->requested < oldest->requested))
+			oldest = reload;
+	}
+	own->is_busy = oldest != NULL;
+	if (oldest)
+		oldest->seat = seat.number;
+	return oldest;
+}
+
+/* Finish the worker's last reload and take the next.  False if it should exit.
+ */
+bool
+jobs_next_reload(Seat seat, uint64 *hash)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	bool should_leave = false;
+	Reload *reload = NULL;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	finish_reloads(seat);
+	LWLockRelease(&state->lock);
+	ConditionVariableBroadcast(&state->reload_done);
+
+	ConditionVariablePrepareToSleep(&state->reload_requested);
+	for (;;)
+	{
+		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+
+		/* Having done one, make way for a job that is waiting for a seat. */
+		should_leave = state->needs_seat && *hash != 0;
+		if (!should_leave && (reload = take_oldest_reload(seat)) != NULL)
+			*hash = pg_atomic_read_u64(&reload->hash);
+		LWLockRelease(&state->lock);
+
+		if (reload || should_leave ||
+			TimestampDifferenceExceeds(started, GetCurrentTimestamp(),
+									   LINGER_MS))
+			break;
+		ConditionVariableTimedSleep(&state->reload_requested, POLL_MS,
+									compat_wait_event("CachethruIdle"));
+	}
+	ConditionVariableCancelSleep();
+
+	/* Others may be queued behind this one. */
+	wake_launcher();
+	return reload != NULL;
+}

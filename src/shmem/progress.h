@@ -1,0 +1,32 @@
+/*
+ * progress.h
+ *		How far each running warm-up or filter build has come.
+ */
+#ifndef CACHETHRU_PROGRESS_H
+#define CACHETHRU_PROGRESS_H
+
+#include "nodes/pg_list.h"
+
+typedef enum Phase
+{
+	PHASE_NONE,
+	PHASE_WARMING,
+	PHASE_BUILDING_FILTER
+} Phase;
+
+typedef struct Progress
+{
+	Phase phase;
+	int pid;
+	Oid database;
+	Oid relid;
+	int64 done;	 /* keys, or rows */
+	int64 total; /* an estimate, unless the keys were given */
+} Progress;
+
+extern void progress_attach(bool create);
+extern void progress_report(Phase phase, Oid relid, int64 done, int64 total);
+extern void progress_end(void);
+extern List *progress_list(void);
+
+#endif

@@ -1,0 +1,219 @@
+/*
+ * build.c
+ *		Building a table's Bloom filter.  filter.c has the rules.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "optimizer/plancat.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "lookup/reader.h"
+#include "shmem/filter.h"
+#include "shmem/progress.h"
+#include "worker/worker.h"
+
+#define ROWS_BETWEEN_CHECKS 4096
+
+/* The first scan goes by an estimate of the rows, the next by its count. */
+#define MAX_SCANS 3
+
+typedef struct Build
+{
+	const Job *job;
+	const Definition *definition;
+	int64 expected_rows;
+	int64 rows;
+	bool is_done;
+} Build;
+
+/*
+ * Writers queue behind DDL that waits for us, so DDL must not wait for us.
+ * LockHasWaiters() cannot take a fast-path lock.  Reading without the lock
+ * manager's locks can only make us give way for nothing, or a little late.
+ */
+static bool
+is_in_the_way(const Build *build)
+{
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		volatile PGPROC *process = GetPGProcByNumber(i);
+		const LOCK *awaited = process->waitLock;
+
+		if (awaited && process->waitLockMode == AccessExclusiveLock &&
+			awaited->tag.locktag_type == LOCKTAG_RELATION &&
+			awaited->tag.locktag_field1 == MyDatabaseId &&
+			list_member_oid(build->definition->analysis.relations,
+							awaited->tag.locktag_field2))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_row(const Build *build, TupleTableSlot *row, const AttrNumber *attnos)
+{
+	const Definition *definition = build->definition;
+	uint64 hashes[MAX_KEY_COLUMNS];
+
+	for (int part = 0; part < definition->analysis.key_count; part++)
+	{
+		bool isnull;
+		Datum value = slot_getattr(row, attnos[part], &isnull);
+
+		if (isnull)
+			return;
+		hashes[part] =
+			keytype_hash(&definition->analysis.keys[part].type, value);
+	}
+	filter_add_scanned(filter_of(build->job->cache),
+					   filter_hash(&definition->lanes[0], hashes));
+}
+
+/* Reads uncommitted and recently dead rows too.  False if it had to give way.
+ */
+static bool
+scan_leaf(Build *build, Oid relid, MemoryContext row_context)
+{
+	const Analysis *analysis = &build->definition->analysis;
+	Relation table = table_open(relid, NoLock);
+	TupleTableSlot *row = table_slot_create(table, NULL);
+	AttrNumber attnos[MAX_KEY_COLUMNS];
+	bool may_go_on = true;
+	SnapshotData snapshot;
+	TableScanDesc scan;
+	MemoryContext caller;
+
+	/* Partitions may order their columns differently. */
+	for (int part = 0; part < analysis->key_count; part++)
+		attnos[part] = get_attnum(relid, analysis->keys[part].name);
+
+	InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
+	scan = table_beginscan(table, &snapshot, 0, NULL);
+	while (may_go_on && table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		caller = MemoryContextSwitchTo(row_context);
+		add_row(build, row, attnos);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+		if (++build->rows % ROWS_BETWEEN_CHECKS != 0)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		progress_report(PHASE_BUILDING_FILTER, build->job->relid, build->rows,
+						build->expected_rows);
+		may_go_on = !is_in_the_way(build);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	table_close(table, NoLock);
+	return may_go_on;
+}
+
+static int64
+estimate_rows(List *leaves)
+{
+	double total = 0;
+	ListCell *cell;
+
+	foreach(cell, leaves)
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+		BlockNumber pages;
+		double rows;
+		double visible;
+
+		estimate_rel_size(table, NULL, &pages, &rows, &visible);
+		total += rows;
+		table_close(table, NoLock);
+	}
+	return (int64) total;
+}
+
+static void
+scan_table(Build *build, const FilterBasis *basis)
+{
+	const Dependency *table =
+		linitial(build->definition->analysis.dependencies);
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru row", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	build->rows = estimate_rows(table->leaves);
+	for (int scans = 0; scans < MAX_SCANS && !build->is_done; scans++)
+	{
+		build->expected_rows = build->rows;
+		build->rows = 0;
+		build->is_done =
+			!filter_begin(build->job->cache, basis, build->expected_rows);
+		if (build->is_done)
+			return;
+
+		progress_report(PHASE_BUILDING_FILTER, build->job->relid, 0,
+						build->expected_rows);
+		foreach(cell, table->leaves)
+		{
+			if (!scan_leaf(build, lfirst_oid(cell), row_context))
+				return;
+		}
+		build->is_done = filter_finish(build->job->cache, build->rows);
+	}
+}
+
+static void
+run_build(void *argument)
+{
+	Build *build = argument;
+	const Job *job = build->job;
+	FilterBasis basis;
+	Reader *reader;
+	Label *label;
+
+	/* This runs as a superuser, so make sure first that it is no view. */
+	reader_lock(job->relid);
+	label = label_read(job->relid);
+	reader = label && label->options.bloom ? reader_open(job->relid) : NULL;
+	if (!reader || !reader->definition->has_filter ||
+		reader_standing_bypass(reader->definition))
+	{
+		if (registry_is_current(job->cache))
+			filter_release(job->cache);
+		build->is_done = true;
+		return;
+	}
+	/* With no tag, DDL is still committing. */
+	build->is_done = filter_is_good(job->cache, reader->verdict.filter_tag);
+	if (build->is_done || reader->verdict.filter_tag == 0)
+		return;
+
+	build->definition = reader->definition;
+	basis =
+		(FilterBasis){build->definition->cache_salt, reader->verdict.filter_tag,
+					  relation_word(job->relid)};
+	basis.source_stamp = pg_atomic_read_u64(basis.source_word);
+	scan_table(build, &basis);
+	progress_end();
+}
+
+static void
+abandon(int code, Datum argument)
+{
+	LWLockReleaseAll();
+	filter_abandon(((const Build *) DatumGetPointer(argument))->job->cache);
+}
+
+bool
+build_filter(const Job *job)
+{
+	static Build build;
+
+	build.job = job;
+	before_shmem_exit(abandon, PointerGetDatum(&build));
+
+	/* After an error, the next reader who wants the filter asks again. */
+	return worker_transact(run_build, &build, 0) || build.is_done;
+}

@@ -1,0 +1,229 @@
+/*
+ * launcher.c
+ *		The process that starts a short-lived worker for each job.
+ *
+ * It is connected to no database, so it holds up no DROP DATABASE.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "shmem/filter.h"
+#include "shmem/jobs.h"
+#include "shmem/segment.h"
+#include "worker/launcher.h"
+
+#define NAP_MS 1000
+#define NO_PROCESS_PAUSE_MS 50
+#define RESTART_SECONDS 1
+
+typedef struct Launched
+{
+	Seat seat;
+	BackgroundWorkerHandle *handle;
+} Launched;
+
+static Launched launched[MAX_WORKERS];
+
+static BackgroundWorker
+describe_process(const char *name, const char *function)
+{
+	BackgroundWorker process = {.bgw_flags =
+									BGWORKER_SHMEM_ACCESS |
+									BGWORKER_BACKEND_DATABASE_CONNECTION,
+								.bgw_start_time = BgWorkerStart_ConsistentState,
+								.bgw_restart_time = BGW_NEVER_RESTART};
+
+	strlcpy(process.bgw_name, name, sizeof(process.bgw_name));
+	strlcpy(process.bgw_type, name, sizeof(process.bgw_type));
+	strlcpy(process.bgw_library_name, "cachethru",
+			sizeof(process.bgw_library_name));
+	strlcpy(process.bgw_function_name, function,
+			sizeof(process.bgw_function_name));
+	return process;
+}
+
+void
+launcher_register(void)
+{
+	BackgroundWorker process =
+		describe_process("cachethru launcher", "cachethru_launcher_main");
+
+	process.bgw_restart_time = RESTART_SECONDS;
+	RegisterBackgroundWorker(&process);
+}
+
+/* The OIDs of those that take connections, with or without the templates. */
+static List *
+list_databases(bool with_templates)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	List *databases = NIL;
+	Relation catalog;
+	TableScanDesc scan;
+	HeapTuple tuple;
+
+	StartTransactionCommand();
+	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(catalog, 0, NULL);
+	MemoryContextSwitchTo(caller);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+
+		if (database->datallowconn && !database_is_invalid_form(database) &&
+			(with_templates || !database->datistemplate))
+			databases = lappend_oid(databases, database->oid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return databases;
+}
+
+/* Returns false if the server has no worker process to spare. */
+static bool
+launch(Seat seat)
+{
+	BackgroundWorker process =
+		describe_process("cachethru worker", "cachethru_worker_main");
+	Launched *entry = &launched[seat.number];
+
+	if (entry->handle)
+		pfree(entry->handle);
+	*entry = (Launched){seat, NULL};
+	memcpy(process.bgw_extra, &seat, sizeof(seat));
+	process.bgw_notify_pid = MyProcPid;
+	if (RegisterDynamicBackgroundWorker(&process, &entry->handle))
+		return true;
+	jobs_vacate(seat, false);
+	pg_usleep(NO_PROCESS_PAUSE_MS * 1000L);
+	return false;
+}
+
+/* A worker gives up its own seat, unless it never got as far as taking it. */
+static void
+reap_workers(void)
+{
+	for (int i = 0; i < MAX_WORKERS; i++)
+	{
+		pid_t pid;
+
+		if (!launched[i].handle ||
+			GetBackgroundWorkerPid(launched[i].handle, &pid) != BGWH_STOPPED)
+			continue;
+		jobs_vacate(launched[i].seat, false);
+		pfree(launched[i].handle);
+		launched[i].handle = NULL;
+	}
+}
+
+static void
+launch_due_jobs(TimestampTz *next_due)
+{
+	Job job;
+	Seat seat;
+
+	while (jobs_take_due(&job, &seat, next_due))
+	{
+		List *databases = list_databases(true);
+		bool can_connect = list_member_oid(databases, job.database);
+
+		list_free(databases);
+		if (!can_connect)
+		{
+			/* On a standby, this is how we learn that a database was dropped.
+			 */
+			jobs_vacate(seat, true);
+			segment_release_caches(job.database, InvalidOid);
+		}
+		else if (!launch(seat))
+			break;
+	}
+}
+
+/* Returns the databases that are still to be surveyed. */
+static List *
+launch_surveys(List *databases)
+{
+	while (databases != NIL)
+	{
+		Job job = {.kind = JOB_SURVEY, .database = linitial_oid(databases)};
+		Seat seat;
+
+		if (!jobs_take_seat(&job, &seat) || !launch(seat))
+			break;
+		databases = list_delete_first(databases);
+	}
+	return databases;
+}
+
+static void
+leave(int code, Datum argument)
+{
+	jobs_set_launcher(false);
+}
+
+void
+cachethru_launcher_main(Datum argument)
+{
+	bool was_in_recovery = RecoveryInProgress();
+	List *unsurveyed;
+
+	if (IsBinaryUpgrade)
+		proc_exit(0);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	before_shmem_exit(leave, 0);
+	jobs_set_launcher(true);
+
+	MemoryContextSwitchTo(TopMemoryContext);
+	unsurveyed = list_databases(false);
+	for (;;)
+	{
+		TimestampTz next_due =
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), NAP_MS);
+
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+
+		/* Promotion lets exact caches work, so they want their filters. */
+		if (was_in_recovery && !RecoveryInProgress())
+		{
+			was_in_recovery = false;
+			unsurveyed = list_databases(false);
+		}
+
+		reap_workers();
+		filter_request_outdated();
+		launch_due_jobs(&next_due);
+		unsurveyed = launch_surveys(unsurveyed);
+
+		(void) WaitLatch(
+			MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+			TimestampDifferenceMilliseconds(GetCurrentTimestamp(), next_due),
+			compat_wait_event("CachethruIdle"));
+		ResetLatch(MyLatch);
+	}
+}

@@ -1,0 +1,240 @@
+/*
+ * reload.c
+ *		Loading entries again in the background, on request or on a schedule.
+ *
+ * The source is the owner's code.  It runs as the owner for a shared entry and
+ * as the entry's own role otherwise, in a security-restricted operation.  An
+ * entry from before any DDL is left alone: reloading it would let the owner run
+ * new code as someone who only ever read the old.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "catalog/identity.h"
+#include "lookup/key.h"
+#include "lookup/stale.h"
+#include "lookup/upkeep.h"
+#include "worker/worker.h"
+
+/* An entry stops being refreshed after this many periods with no reader. */
+#define IDLE_REFRESHES 5
+#define IDLE_REFRESHES_KEYLESS PG_UINT8_MAX
+
+typedef struct Reloading
+{
+	const Job *job;
+	CacheOptions options;
+	bool is_cached; /* the source still has a cache */
+	uint64 started; /* an entry loaded since then will do; see store_time() */
+
+	/* The entry at hand; with no key, the one that the owner would get. */
+	StoreKey *key;
+	EntryHeader header;
+	Upkeep *upkeep;
+	uint8 idle_refreshes;
+} Reloading;
+
+static void
+read_options(void *argument)
+{
+	Reloading *reloading = argument;
+	Label *label = label_read(reloading->job->relid);
+
+	reloading->is_cached = label != NULL;
+	if (label)
+		reloading->options = label->options;
+}
+
+/* Everything that this changes lasts until the outer identity is restored. */
+static Identity
+become_reader(const Reloading *reloading)
+{
+	const Upkeep *upkeep = reloading->upkeep;
+	bool is_shared = !upkeep || !OidIsValid(upkeep->role);
+	Oid role = is_shared ? identity_owner(reloading->job->relid) : upkeep->role;
+
+	if (upkeep)
+		upkeep_apply_settings(upkeep);
+	(void) set_config_option(
+		"session_authorization",
+		GetUserNameFromId(is_shared ? role : upkeep->session_role, false),
+		PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+	return identity_assume(role, SECURITY_RESTRICTED_OPERATION);
+}
+
+static bool
+is_backing_off(const Upkeep *upkeep)
+{
+	return upkeep && store_time(GetCurrentTimestamp()) < upkeep->retry_at;
+}
+
+static void
+load_as_reader(Reloading *reloading)
+{
+	Lookup lookup;
+	Request request;
+	uint64 digest;
+
+	lookup_begin(&request, reader_open(reloading->job->relid), FORM_ROWS,
+				 PURPOSE_RELOAD);
+	request.not_before = reloading->started;
+	request.idle_refreshes = reloading->idle_refreshes;
+	if (!request.verdict.may_store)
+		return;
+
+	if (!reloading->key)
+	{
+		EntryRef entry;
+
+		key_begin(&lookup, 0);
+		if (request.definition->analysis.key_count > 0 ||
+			(key_encode(&request, &lookup) && store_find(&lookup.key, &entry) &&
+			 is_backing_off(upkeep_read(&entry))))
+			return;
+	}
+	else if (!key_decode(&request, reloading->key, &lookup) ||
+			 !lookup_read_words(&request, &lookup, &digest) ||
+			 digest != reloading->header.digest)
+		return;
+	lookup_answer(&request, &lookup, 1);
+}
+
+static void
+run_reload(void *argument)
+{
+	Reloading *reloading = argument;
+	int settings_level = NewGUCNestLevel();
+	Identity worker;
+
+	reader_lock(reloading->job->relid);
+	if (definition_exists(reloading->job->relid))
+	{
+		worker = become_reader(reloading);
+		load_as_reader(reloading);
+		identity_restore(worker);
+	}
+	AtEOXact_GUC(false, settings_level);
+}
+
+static void
+reload(Reloading *reloading)
+{
+	/* A load that takes longer than the ttl could not be stored. */
+	int64 timeout = Max(reloading->options.ttl, cachethru_wait_timeout);
+	ErrorData *error =
+		worker_transact(run_reload, reloading, (int) Min(timeout, INT_MAX));
+
+	if (!error || !reloading->key)
+		return;
+
+	/* The old value must not outlive the right to read it. */
+	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		store_remove(reloading->key, reloading->header.loaded_at);
+	else
+		upkeep_record_failure(reloading->key, error->message,
+							  reloading->options.ttl);
+}
+
+static bool
+find_entry(Reloading *reloading, StoreKey *key, EntryRef *entry)
+{
+	reloading->key = key;
+	if (!key || !store_find(key, entry))
+		return false;
+	reloading->header = entry->header;
+	reloading->upkeep = upkeep_read(entry);
+	return reloading->upkeep && !is_backing_off(reloading->upkeep);
+}
+
+void
+reload_entries(const Job *job, Seat seat)
+{
+	MemoryContext context = CurrentMemoryContext;
+	uint64 hash = 0;
+
+	while (jobs_next_reload(seat, &hash))
+	{
+		Reloading reloading = {.job = job,
+							   .started = store_time(GetCurrentTimestamp())};
+		EntryRef entry;
+
+		if (find_entry(&reloading, store_key_by_hash(job->cache, hash),
+					   &entry) &&
+			entry_has_expired(&entry.header) &&
+			!worker_transact(read_options, &reloading, 0))
+			reload(&reloading);
+		MemoryContextReset(context);
+	}
+}
+
+/* Returns whether the entry is still in use. */
+static bool
+refresh_entry(Reloading *reloading, StoreKey *key)
+{
+	int limit = reloading->options.key_count == 0 ? IDLE_REFRESHES_KEYLESS :
+													IDLE_REFRESHES;
+	EntryRef entry;
+	int idle;
+
+	if (!find_entry(reloading, key, &entry))
+		return reloading->upkeep != NULL;
+
+	/* Keyless entries are pinned, so eviction would never clear these away. */
+	if (stale_is_dead(&reloading->options, &entry.header))
+	{
+		store_remove(key, entry.header.loaded_at);
+		return false;
+	}
+	idle = entry.link.reads > 0 ? 0 : reloading->upkeep->idle_refreshes + 1;
+	if (idle > limit)
+		return reloading->options.key_count == 0;
+
+	reloading->idle_refreshes = idle;
+	if (entry.header.loaded_at < reloading->started)
+		reload(reloading);
+	return true;
+}
+
+/* One pass over a cache's entries.  It schedules the next, if there is need. */
+bool
+refresh_entries(const Job *job)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	Reloading reloading = {.job = job, .started = store_time(started)};
+	MemoryContext entry_context = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru entry", ALLOCSET_DEFAULT_SIZES);
+	bool is_in_use;
+	List *keys;
+	ListCell *cell;
+
+	if (worker_transact(read_options, &reloading, 0))
+		return false;
+	if (!reloading.is_cached || reloading.options.refresh_every == 0)
+		return true;
+
+	keys = store_list_keys(job->cache);
+	MemoryContextSwitchTo(entry_context);
+	is_in_use = reloading.options.key_count == 0;
+	foreach(cell, keys)
+	{
+		reloading.upkeep = NULL;
+		is_in_use |= refresh_entry(&reloading, lfirst(cell));
+		MemoryContextReset(entry_context);
+	}
+
+	/* A keyless cache is kept loaded whether or not anyone reads it. */
+	if (reloading.options.key_count == 0)
+	{
+		reloading.key = NULL;
+		reloading.upkeep = NULL;
+		reloading.idle_refreshes = 0;
+		reload(&reloading);
+	}
+	if (is_in_use)
+		jobs_request(job->cache, JOB_REFRESH,
+					 TimestampTzPlusMilliseconds(
+						 started, reloading.options.refresh_every));
+	return true;
+}
