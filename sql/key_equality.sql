@@ -1,0 +1,34 @@
+-- Keys whose equality ignores case.  Skipped without citext or ICU.
+SELECT NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'citext')
+	OR NOT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') AS skip \gset
+\if :skip
+\quit
+\endif
+\getenv top PG_ABS_SRCDIR
+\i :top/test/lib/regress_begin.sql
+
+CREATE EXTENSION citext;
+CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+CREATE TABLE by_type (email citext PRIMARY KEY, visits int);
+CREATE TABLE by_collation (email text COLLATE folded PRIMARY KEY, visits int);
+SELECT cache_create('by_type', bloom => false), cache_create('by_collation', bloom => false);
+PREPARE spellings AS
+	SELECT look('by_type', key), look('by_collation', key)
+	FROM unnest(ARRAY[$$'ada'$$, $$'ADA'$$]) key;
+
+EXECUTE spellings;
+INSERT INTO by_type VALUES ('Ada', 1);
+INSERT INTO by_collation VALUES ('Ada', 1);
+EXECUTE spellings;
+UPDATE by_type SET visits = 2;
+UPDATE by_collation SET visits = 2;
+EXECUTE spellings;
+SELECT cache_invalidate('by_type', 'aDa'), cache_invalidate('by_collation', 'aDa');
+EXECUTE spellings;
+
+-- An index in another collation does not find every spelling.
+ALTER TABLE by_collation DROP CONSTRAINT by_collation_pkey;
+CREATE INDEX ON by_collation (email COLLATE "C");
+SELECT look('by_collation', $$'ada'$$);
+
+\i :top/test/lib/regress_end.sql
