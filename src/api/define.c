@@ -162,7 +162,7 @@ give_notices(const Analysis *analysis)
 	{
 		Dependency *dependency = lfirst(cell);
 
-		if (!dependency->maps_to_key)
+		if (dependency->scope == SCOPE_ALL)
 			ereport(NOTICE,
 					(errmsg("a change to \"%s\" will drop all entries of the "
 							"cache on \"%s\" (scope all)",

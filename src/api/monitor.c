@@ -171,6 +171,8 @@ cachethru_definitions(PG_FUNCTION_ARGS)
 Datum
 cachethru_dependencies(PG_FUNCTION_ARGS)
 {
+	static const char *const scope_names[] = {
+		[SCOPE_KEY] = "key", [SCOPE_JOIN] = "join", [SCOPE_ALL] = "all"};
 	ListCell *label;
 	ListCell *cell;
 
@@ -186,7 +188,7 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 			Row row = row_for(definition->relid);
 
 			add(&row, ObjectIdGetDatum(dependency->relid), false);
-			add_text(&row, dependency->maps_to_key ? "key" : "all");
+			add_text(&row, scope_names[dependency->scope]);
 			emit(fcinfo, &row);
 		}
 	}

@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
+#include "optimizer/planmain.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -38,7 +39,7 @@ planned_source(Node *argument)
 }
 
 static bool
-is_parallel_safe(PlannerGlobal *plan, Oid relid)
+source_is_parallel_safe(PlannerInfo *root, Oid relid)
 {
 	const Analysis *analysis;
 	ListCell *cell;
@@ -49,7 +50,11 @@ is_parallel_safe(PlannerGlobal *plan, Oid relid)
 	if (!definition_exists(relid))
 		return false;
 	analysis = &definition_get(relid)->analysis;
-	plan->relationOids = list_concat(plan->relationOids, analysis->relations);
+	root->glob->relationOids =
+		list_concat(root->glob->relationOids, analysis->relations);
+	foreach(cell, analysis->function_uses)
+		record_plan_function_dependency(
+			root, ((FunctionUse *) lfirst(cell))->function);
 
 	/* A policy may call anything. */
 	foreach(cell, analysis->relation_uses)
@@ -71,7 +76,8 @@ cachethru_plan_read(PG_FUNCTION_ARGS)
 			NULL;
 
 	if (plan && plan->parallelModeOK &&
-		!is_parallel_safe(plan, planned_source(linitial(request->fcall->args))))
+		!source_is_parallel_safe(
+			request->root, planned_source(linitial(request->fcall->args))))
 	{
 		plan->parallelModeOK = plan->parallelModeNeeded = false;
 		plan->maxParallelHazard = PROPARALLEL_UNSAFE;

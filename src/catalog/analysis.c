@@ -3,10 +3,10 @@
  *		Everything that a source's results depend on.
  *
  * This file examines the source itself and keeps the findings.  relations.c,
- * queries.c and functions.c follow what it reads, and keymap.c works out which
- * columns carry its key.  A source that cannot be cached is no error here: the
- * first obstacle is recorded, for cache_create() to raise and lookups to
- *report.
+ * queries.c and functions.c follow what it reads, keymap.c works out which
+ * rows can affect a key, and dependencies.c what to watch.  A source that
+ *cannot be cached is no error here: the first obstacle is recorded, for
+ *cache_create() to raise and lookups to report.
  */
 #include "postgres.h"
 
@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "catalog/analysis.h"
+#include "catalog/dependencies.h"
 #include "catalog/keymap.h"
 #include "catalog/relations.h"
 #include "catalog/types.h"
@@ -81,11 +82,9 @@ analysis_dependency(const Analysis *analysis, Oid relid)
 	return NULL;
 }
 
-/* Returns pins on the key columns. */
-static List *
+static void
 examine_key(Analysis *analysis)
 {
-	List *pins = NIL;
 
 	analysis->key_count = analysis->label->options.key_count;
 	analysis->keys = palloc0(sizeof(KeyColumn) * analysis->key_count);
@@ -110,16 +109,13 @@ examine_key(Analysis *analysis)
 		key->name = NameStr(column->attname);
 		key->declared_type = column->atttypid;
 		analysis_fingerprint(analysis, key->attno);
-		if (keytype_init(&key->type, column->atttypid, column->attcollation))
-			pins = keymap_add_pin(pins, 0, key->attno, part);
-		else
+		if (!keytype_init(&key->type, column->atttypid, column->attcollation))
 			analysis_refuse(analysis, ERRCODE_DATATYPE_MISMATCH,
 							"Choose another key, or cache a view that casts "
 							"the column to a type such as text.",
 							"key column \"%s\" of type %s cannot be hashed",
 							key->name, format_type_be(column->atttypid));
 	}
-	return pins;
 }
 
 bool
@@ -137,8 +133,8 @@ analysis_is_source_kind(char relkind)
 void
 analysis_run(Analysis *analysis, const Label *label)
 {
+	FromItem *item = palloc0(sizeof(FromItem));
 	Relation source;
-	List *pins;
 	ListCell *cell;
 
 	analysis->label = label;
@@ -161,17 +157,23 @@ analysis_run(Analysis *analysis, const Label *label)
 		return;
 	}
 	analysis->row_traits = type_traits(analysis, analysis->row_desc->tdtypeid);
-	pins = examine_key(analysis);
+	examine_key(analysis);
 	foreach(cell, label->options.vary_by_names)
 		analysis_add_setting(analysis, lfirst(cell));
 
-	relations_visit(analysis, label->relid, true,
+	relations_visit(analysis, item, label->relid, true,
 					bms_make_singleton(-FirstLowInvalidHeapAttributeNumber),
-					pins, (Actor){0});
+					(Actor){0});
 	if (analysis->prints_records && OidIsValid(analysis->unprintable_type))
 		type_check_printing(analysis, analysis->unprintable_type);
 	if (analysis->prints_records && analysis->has_time_fields)
 		analysis->reads_time_settings = true;
+
+	if (label->options.is_exact && !analysis->obstacle.message)
+	{
+		keymap_solve(analysis, item);
+		dependencies_derive(analysis);
+	}
 }
 
 void

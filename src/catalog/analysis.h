@@ -19,13 +19,58 @@ typedef struct KeyColumn
 	KeyType type;
 } KeyColumn;
 
-/* A table or materialized view that an exact cache reads. */
+/* A set of values: one part of the key, or a column of the rows that it
+ * reaches. */
+typedef struct Carrier
+{
+	KeyType type;
+	struct Occurrence *from; /* NULL for a part of the key */
+	AttrNumber attno;
+	int number; /* the key's parts come first */
+	int pin_count;
+} Carrier;
+
+/* For one key, only rows whose column is among a carrier's values matter. */
+typedef struct Pin
+{
+	AttrNumber attno;
+	Node *expression; /* instead of a column */
+	Carrier *carrier;
+} Pin;
+
+/* One mention of a table or materialized view beneath an exact cache. */
+typedef struct Occurrence
+{
+	Oid relid;
+	bool is_materialized;
+	TupleDesc desc;
+	List *leaves;		/* itself, or the partitions that hold its rows */
+	Bitmapset *columns; /* that are read, as selectedCols has them */
+	struct FromItem *item;
+
+	List *anchor;	/* the pins that it is watched by */
+	List *terms;	/* the same, as rowkey.c names them */
+	bool is_joined; /* some of their carriers are not the key */
+	struct Watch *watch;
+	List *carriers; /* its columns that anchor other tables */
+} Occurrence;
+
+/* What one write drops. */
+typedef enum Scope
+{
+	SCOPE_KEY,
+	SCOPE_JOIN,
+	SCOPE_ALL
+} Scope;
+
+/* All the occurrences of one table. */
 typedef struct Dependency
 {
 	Oid relid;
-	bool maps_to_key; /* scope "key", not "all" */
-	List *leaves;	  /* itself, or the partitions that hold its rows */
-	List *watches;	  /* none if only DDL can change it */
+	int number;
+	Scope scope;
+	List *leaves;
+	List *watches; /* none if only DDL can change it */
 } Dependency;
 
 /* In these two, an invalid role stands for the caller. */
@@ -68,6 +113,9 @@ typedef struct Analysis
 
 	List *relations; /* OIDs of all that a query would lock */
 	List *related;	 /* and of others whose locks and DDL matter */
+	List *occurrences;
+	List *route; /* those that a load visits for its joins, in order */
+	int carrier_count;
 	List *dependencies;
 	List *relation_uses;
 	List *function_uses;
@@ -88,7 +136,7 @@ typedef struct Analysis
 	bool is_parallel_unsafe;
 
 	/* While analyzing. */
-	int queries_visited;
+	List *levels;	  /* see keymap.h */
 	List *open_views; /* that we are inside */
 	List *open_functions;
 	Oid unprintable_type; /* of some column, if it has TRAIT_PRINTS_CATALOG */

@@ -159,7 +159,10 @@ find_lanes(Definition *definition)
 	foreach(dependency, analysis->dependencies)
 	{
 		foreach(watch, ((Dependency *) lfirst(dependency))->watches)
-			add_lane(definition, watch_parts(lfirst(watch)));
+		{
+			if (((Watch *) lfirst(watch))->join_number == 0)
+				add_lane(definition, watch_lane(lfirst(watch)).parts);
+		}
 	}
 }
 
@@ -203,7 +206,8 @@ build(Definition *definition)
 
 	definition->has_filter =
 		label->options.bloom && !definition->bypass_reason &&
-		((Dependency *) linitial(analysis->dependencies))->maps_to_key;
+		list_length(((Occurrence *) linitial(analysis->occurrences))->terms) ==
+			analysis->key_count;
 	if (segment_attached)
 		find_words(definition);
 	definition->is_complete = true;

@@ -305,7 +305,7 @@ visit_text_body(const Call *call, Actor actor)
 			parse_analyze_withcb(statement, body,
 								 (ParserSetupHook) sql_fn_parser_setup,
 								 parameters, NULL),
-			NIL, actor, body);
+			actor, body);
 	}
 }
 
@@ -317,7 +317,7 @@ visit_stored_body(const Call *call, Datum body, Actor actor)
 
 	/* BEGIN ATOMIC is a list within a list; RETURN is a lone query. */
 	foreach(cell, IsA(node, List) ? linitial((List *) node) : list_make1(node))
-		queries_visit(call->analysis, lfirst(cell), NIL, actor, NULL);
+		queries_visit(call->analysis, lfirst(cell), actor, NULL);
 }
 
 /* Read the body as the role and under the settings that it would run with. */

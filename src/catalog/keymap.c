@@ -1,31 +1,37 @@
 /*
  * keymap.c
- *		Which columns beneath a view carry its key.
+ *		Which rows beneath a view can affect one key's result.
  *
- * A lookup filters the view's output by "column = key".  Every step here moves
- * or copies such a filter without changing the result:
+ * A lookup filters the view's output by "column = key".  A pin is such a
+ *filter, "column is among the values of a carrier", and every step here moves
+ *or copies one without changing the result:
  *
  * 1. A filter on an output column moves to the FROM item that supplies it,
  *	  unless rows of different keys meet on the way: in LIMIT, grouping sets, or
  *	  a window or DISTINCT ON that is not partitioned by that column.
- * 2. Once v is filtered it is the key or NULL, so a condition "w = v" filters w
- *	  too, if the condition decides which of w's rows take part.  WHERE and
- *inner joins decide for both sides, an outer join only for its nullable side. v
- *	  may belong to an outer query.
+ * 2. Once v is filtered it is among those values or NULL, so a condition "w =
+ *v" filters w too, if the condition decides which of w's rows take part.  WHERE
+ *	  and inner joins decide for both sides, an outer join only for its nullable
+ *	  side.  v may belong to an outer query, or come out of a subquery.
  * 3. A filter on a FULL JOIN's merged column moves to both of its inputs, and
  *	  one on a set operation's output to each arm.
+ * 4. Once a table is filtered, each of its columns is a carrier in turn: of the
+ *	  values that it has in the rows that pass.  This is scope "join".
  *
  * A table that ends up filtered affects a key only through the rows that pass.
  * A missing pin only widens what a write drops; a wrong one serves stale rows.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 
+#include "catalog/keyexpr.h"
 #include "catalog/keymap.h"
 #include "compat.h"
 
@@ -36,6 +42,15 @@ typedef struct Condition
 	Bitmapset *decides; /* the entries whose rows must pass it to take part */
 } Condition;
 
+/* What an expression comes down to: a column, or an expression of one table. */
+typedef struct Target
+{
+	QueryLevel *level; /* NULL if it is neither */
+	int varno;
+	AttrNumber attno;
+	Node *expression;
+} Target;
+
 typedef enum Grouping
 {
 	NOT_GROUPED_BY,
@@ -43,45 +58,39 @@ typedef enum Grouping
 	GROUPED_BY_OTHER_EQUALITY
 } Grouping;
 
+static void pin_output(QueryLevel *level, AttrNumber attno, Carrier *carrier);
+
 static bool
-has_pin(List *pins, int varno, AttrNumber attno, int part)
+has_pin(const FromItem *item, AttrNumber attno, const Node *expression,
+		const Carrier *carrier)
 {
 	ListCell *cell;
 
-	foreach(cell, pins)
+	foreach(cell, item->pins)
 	{
 		Pin *pin = lfirst(cell);
 
-		if (pin->varno == varno && pin->attno == attno && pin->part == part)
+		if (pin->carrier == carrier && pin->attno == attno &&
+			equal(pin->expression, expression))
 			return true;
 	}
 	return false;
 }
 
-List *
-keymap_add_pin(List *pins, int varno, AttrNumber attno, int part)
+static void
+add_pin(FromItem *item, AttrNumber attno, Node *expression, Carrier *carrier)
 {
 	Pin *pin;
 
-	if (has_pin(pins, varno, attno, part))
-		return pins;
+	check_stack_depth();
+	if (has_pin(item, attno, expression, carrier))
+		return;
 	pin = palloc(sizeof(Pin));
-	*pin = (Pin){varno, attno, part};
-	return lappend(pins, pin);
-}
-
-/* Any column that is pinned to this part of the key, or InvalidAttrNumber. */
-AttrNumber
-keymap_pinned_column(List *pins, int part)
-{
-	ListCell *cell;
-
-	foreach(cell, pins)
-	{
-		if (((Pin *) lfirst(cell))->part == part)
-			return ((Pin *) lfirst(cell))->attno;
-	}
-	return InvalidAttrNumber;
+	*pin = (Pin){attno, expression, carrier};
+	item->pins = lappend(item->pins, pin);
+	carrier->pin_count++;
+	if (item->query)
+		pin_output(item->query, attno, carrier);
 }
 
 static bool
@@ -92,102 +101,201 @@ is_integer_cast(Oid function)
 		   function == F_INT8_INT2 || function == F_INT8_INT4;
 }
 
-/* What a Var of a join or a GROUP BY stands for, or NULL for any other. */
+/* What a column of a join or a GROUP BY stands for, or NULL for any other. */
 static Node *
-aliased_expression(const QueryLevel *level, const Var *var)
+aliased_expression(const QueryLevel *level, int varno, AttrNumber attno)
 {
-	RangeTblEntry *entry = rt_fetch(var->varno, level->query->rtable);
+	RangeTblEntry *entry = rt_fetch(varno, level->query->rtable);
 	List *aliases = entry->rtekind == RTE_JOIN ? entry->joinaliasvars :
 												 compat_group_exprs(entry);
 
-	return aliases != NIL ? list_nth(aliases, var->varattno - 1) : NULL;
+	return aliases != NIL && attno > 0 ? list_nth(aliases, attno - 1) : NULL;
 }
 
-static inline bool
-is_merged_column(const QueryLevel *level, const Var *var)
+/* The two inputs of a FULL JOIN's merged column, or NIL for any other. */
+static List *
+merged_inputs(const QueryLevel *level, int varno, AttrNumber attno)
 {
-	Node *alias = aliased_expression(level, var);
+	Node *alias = aliased_expression(level, varno, attno);
 
 	return alias && IsA(alias, CoalesceExpr) &&
-		   rt_fetch(var->varno, level->query->rtable)->rtekind == RTE_JOIN;
+				   rt_fetch(varno, level->query->rtable)->rtekind == RTE_JOIN ?
+			   ((CoalesceExpr *) alias)->args :
+			   NIL;
 }
 
 /*
- * Look through whatever keeps a value equal to itself as the key compares, down
- * to a Var or a Param.  Sets *level to the Var's.  Returns NULL for the rest.
+ * Look through whatever keeps a value equal to itself as the carrier compares.
+ * Follows Vars to their level.  Returns NULL if it compares otherwise.
  */
 static Node *
-strip(Node *node, QueryLevel **level, int part)
+strip(Node *node, QueryLevel **level, const Carrier *carrier)
 {
-	const KeyType *key = &(*level)->keys[part].type;
-
-	while (keytype_agrees(key, exprType(node), exprCollation(node)))
+	while (keytype_agrees(&carrier->type, exprType(node), exprCollation(node)))
 	{
+		Node *inner = NULL;
+
 		if (IsA(node, RelabelType))
-			node = (Node *) ((RelabelType *) node)->arg;
+			inner = (Node *) ((RelabelType *) node)->arg;
 		else if (IsA(node, CollateExpr))
-			node = (Node *) ((CollateExpr *) node)->arg;
+			inner = (Node *) ((CollateExpr *) node)->arg;
 		else if (IsA(node, CoerceToDomain))
-			node = (Node *) ((CoerceToDomain *) node)->arg;
+			inner = (Node *) ((CoerceToDomain *) node)->arg;
 		else if (IsA(node, FuncExpr) &&
 				 is_integer_cast(((FuncExpr *) node)->funcid))
-			node = linitial(((FuncExpr *) node)->args);
-		else if (IsA(node, Var) && ((Var *) node)->varattno > 0)
+			inner = linitial(((FuncExpr *) node)->args);
+		else if (IsA(node, Var))
 		{
 			Var *var = (Var *) node;
 
 			for (Index up = 0; up < var->varlevelsup; up++)
 				*level = (*level)->outer;
-			if (!aliased_expression(*level, var) ||
-				is_merged_column(*level, var))
-				return node;
-			node = aliased_expression(*level, var);
+			if (merged_inputs(*level, var->varno, var->varattno) == NIL)
+				inner = aliased_expression(*level, var->varno, var->varattno);
 		}
-		else
-			return IsA(node, Param) ? node : NULL;
+		if (!inner)
+			return node;
+		node = inner;
 	}
 	return NULL;
 }
 
-/* The column of this very level that an expression is, or NULL. */
-static Var *
-own_column(QueryLevel *level, Node *expression, int part)
+/* Rewrite an expression as of table 1.  Clears the level if it is not of one.
+ */
+static Node *
+normalize(Node *node, Target *target)
 {
-	QueryLevel *owner = level;
-	Node *node = strip(expression, &owner, part);
+	Var *var = (Var *) node;
+	Node *alias;
 
-	return node && IsA(node, Var) && owner == level ? (Var *) node : NULL;
+	if (!node || !target->level)
+		return NULL;
+	if (IsA(node, SubLink) || IsA(node, Aggref) ||
+		(IsA(node, Var) && (var->varlevelsup > 0 || var->varattno <= 0)))
+		target->level = NULL;
+	else if (!IsA(node, Var))
+		return expression_tree_mutator(node, normalize, target);
+	else if ((alias =
+				  aliased_expression(target->level, var->varno, var->varattno)))
+		return normalize(alias, target);
+	else if (target->varno != 0 && target->varno != var->varno)
+		target->level = NULL;
+	else
+	{
+		target->varno = var->varno;
+		return (Node *) makeVar(1, var->varattno, var->vartype, var->vartypmod,
+								var->varcollid, 0);
+	}
+	return NULL;
+}
+
+static Target
+find_target(QueryLevel *level, Node *expression, const Carrier *carrier)
+{
+	Target target = {.level = level};
+	Node *node = strip(expression, &target.level, carrier);
+
+	if (node && IsA(node, Var) && ((Var *) node)->varattno > 0)
+		return (Target){target.level, ((Var *) node)->varno,
+						((Var *) node)->varattno};
+	if (!node)
+		return (Target){0};
+
+	target.expression = normalize(node, &target);
+	if (!target.level || target.varno == 0 ||
+		!target.level->items[target.varno].table ||
+		!keyexpr_is_safe(target.expression,
+						 target.level->items[target.varno].table->desc))
+		return (Target){0};
+	return target;
+}
+
+static bool is_pinned(QueryLevel *level, Node *expression,
+					  const Carrier *carrier);
+
+/* The arms of a set operation, or NIL if it changes how a column compares. */
+static List *
+arms_of(QueryLevel *level, Node *node, AttrNumber attno, const Carrier *carrier)
+{
+	SetOperationStmt *operation = (SetOperationStmt *) node;
+	List *left;
+	List *right;
+
+	check_stack_depth();
+	if (IsA(node, RangeTblRef))
+		return list_make1(&level->items[((RangeTblRef *) node)->rtindex]);
+	if (!keytype_agrees(&carrier->type,
+						list_nth_oid(operation->colTypes, attno - 1),
+						list_nth_oid(operation->colCollations, attno - 1)))
+		return NIL;
+	left = arms_of(level, operation->larg, attno, carrier);
+	right = arms_of(level, operation->rarg, attno, carrier);
+	return left != NIL && right != NIL ? list_concat(left, right) : NIL;
+}
+
+static Node *
+output_expression(const QueryLevel *level, AttrNumber attno)
+{
+	TargetEntry *target = get_tle_by_resno(level->query->targetList, attno);
+
+	/* A CTE's SEARCH and CYCLE columns are in no target list. */
+	return target && !target->resjunk ? (Node *) target->expr : NULL;
 }
 
 static bool
-is_pinned(QueryLevel *level, Node *expression, int part)
+column_is_pinned(const FromItem *item, AttrNumber attno, const Carrier *carrier)
 {
-	Node *node = strip(expression, &level, part);
+	QueryLevel *level = item->query;
+	Node *output = level ? output_expression(level, attno) : NULL;
+	List *arms;
+	ListCell *cell;
 
-	return node && IsA(node, Var) &&
-		   has_pin(level->pins, ((Var *) node)->varno, ((Var *) node)->varattno,
-				   part);
+	check_stack_depth();
+	if (has_pin(item, attno, NULL, carrier))
+		return true;
+	if (!output || !level->query->setOperations)
+		return output && is_pinned(level, output, carrier);
+
+	arms = arms_of(level, level->query->setOperations, attno, carrier);
+	foreach(cell, arms)
+	{
+		if (!column_is_pinned(lfirst(cell), attno, carrier))
+			return false;
+	}
+	return arms != NIL;
+}
+
+/* Is the expression always among the carrier's values, or NULL? */
+static bool
+is_pinned(QueryLevel *level, Node *expression, const Carrier *carrier)
+{
+	Target target = find_target(level, expression, carrier);
+	const FromItem *item =
+		target.level ? &target.level->items[target.varno] : NULL;
+
+	if (item && target.expression)
+		return has_pin(item, InvalidAttrNumber, target.expression, carrier);
+	return item && column_is_pinned(item, target.attno, carrier);
 }
 
 static void
-pin_column(QueryLevel *level, const Var *var, int part)
+pin_target(Target target, Carrier *carrier)
 {
 	ListCell *cell;
 
-	level->pins = keymap_add_pin(level->pins, var->varno, var->varattno, part);
-	if (!is_merged_column(level, var))
-		return;
-	foreach(cell, ((CoalesceExpr *) aliased_expression(level, var))->args)
+	add_pin(&target.level->items[target.varno], target.attno, target.expression,
+			carrier);
+	foreach(cell, merged_inputs(target.level, target.varno, target.attno))
 	{
-		Var *input = own_column(level, lfirst(cell), part);
+		Target input = find_target(target.level, lfirst(cell), carrier);
 
-		if (input)
-			pin_column(level, input, part);
+		if (input.level == target.level)
+			pin_target(input, carrier);
 	}
 }
 
 static Grouping
-grouping_by(QueryLevel *level, List *clauses, const Var *var, int part)
+grouping_by(List *clauses, Target target, const Carrier *carrier)
 {
 	ListCell *cell;
 
@@ -195,12 +303,13 @@ grouping_by(QueryLevel *level, List *clauses, const Var *var, int part)
 	{
 		SortGroupClause *clause = lfirst(cell);
 		Node *expression =
-			get_sortgroupclause_expr(clause, level->query->targetList);
-		Var *column = own_column(level, expression, part);
+			get_sortgroupclause_expr(clause, target.level->query->targetList);
+		Target grouped = find_target(target.level, expression, carrier);
 
-		if (column && column->varno == var->varno &&
-			column->varattno == var->varattno)
-			return keytype_is_equality(&level->keys[part].type, clause->eqop,
+		if (grouped.level == target.level && grouped.varno == target.varno &&
+			grouped.attno == target.attno &&
+			equal(grouped.expression, target.expression))
+			return keytype_is_equality(&carrier->type, clause->eqop,
 									   exprCollation(expression)) ?
 					   GROUPED_BY_KEY_EQUALITY :
 					   GROUPED_BY_OTHER_EQUALITY;
@@ -208,71 +317,70 @@ grouping_by(QueryLevel *level, List *clauses, const Var *var, int part)
 	return NOT_GROUPED_BY;
 }
 
+/* A group may hold 1.0 and 1.00, which an expression can tell apart. */
+static bool
+groups_hold_identical_values(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->groupClause)
+	{
+		SortGroupClause *clause = lfirst(cell);
+		Node *expression = get_sortgroupclause_expr(clause, query->targetList);
+
+		if (!keytype_equality_is_identity(clause->eqop,
+										  exprCollation(expression)))
+			return false;
+	}
+	return true;
+}
+
 /* Are rows with different values of an output column always kept apart? */
 static bool
-keeps_keys_apart(QueryLevel *level, const Var *var, int part)
+keeps_keys_apart(Target target, const Carrier *carrier)
 {
-	Query *query = level->query;
+	Query *query = target.level->query;
+	Grouping grouping = grouping_by(query->groupClause, target, carrier);
 	ListCell *cell;
 
 	/* An output column that is not grouped by follows from those that are. */
-	if (query->groupingSets != NIL ||
-		grouping_by(level, query->groupClause, var, part) ==
-			GROUPED_BY_OTHER_EQUALITY)
+	if (query->groupingSets != NIL || grouping == GROUPED_BY_OTHER_EQUALITY)
+		return false;
+	if (grouping == NOT_GROUPED_BY && target.expression &&
+		!groups_hold_identical_values(query))
 		return false;
 	if (query->distinctClause != NIL &&
-		grouping_by(level, query->distinctClause, var, part) !=
+		grouping_by(query->distinctClause, target, carrier) !=
 			GROUPED_BY_KEY_EQUALITY)
 		return false;
 	foreach(cell, query->windowClause)
 	{
-		if (grouping_by(level, ((WindowClause *) lfirst(cell))->partitionClause,
-						var, part) != GROUPED_BY_KEY_EQUALITY)
+		if (grouping_by(((WindowClause *) lfirst(cell))->partitionClause,
+						target, carrier) != GROUPED_BY_KEY_EQUALITY)
 			return false;
 	}
 	return true;
 }
 
 static void
-pin_arms(QueryLevel *level, Node *node, const Pin *pin)
-{
-	SetOperationStmt *operation;
-
-	check_stack_depth();
-	if (IsA(node, RangeTblRef))
-	{
-		level->pins =
-			keymap_add_pin(level->pins, ((RangeTblRef *) node)->rtindex,
-						   pin->attno, pin->part);
-		return;
-	}
-	operation = castNode(SetOperationStmt, node);
-	if (keytype_agrees(&level->keys[pin->part].type,
-					   list_nth_oid(operation->colTypes, pin->attno - 1),
-					   list_nth_oid(operation->colCollations, pin->attno - 1)))
-	{
-		pin_arms(level, operation->larg, pin);
-		pin_arms(level, operation->rarg, pin);
-	}
-}
-
-static void
-pin_output(QueryLevel *level, const Pin *pin)
+pin_output(QueryLevel *level, AttrNumber attno, Carrier *carrier)
 {
 	Query *query = level->query;
-	TargetEntry *target = get_tle_by_resno(query->targetList, pin->attno);
-	Var *var;
+	Node *output = output_expression(level, attno);
+	Target target;
+	ListCell *cell;
 
-	if (query->limitCount || query->limitOffset)
+	if (!output || query->limitCount || query->limitOffset)
 		return;
 	if (query->setOperations)
 	{
-		pin_arms(level, query->setOperations, pin);
+		foreach(cell, arms_of(level, query->setOperations, attno, carrier))
+			add_pin(lfirst(cell), attno, NULL, carrier);
 		return;
 	}
-	var = own_column(level, (Node *) target->expr, pin->part);
-	if (var && keeps_keys_apart(level, var, pin->part))
-		pin_column(level, var, pin->part);
+	target = find_target(level, output, carrier);
+	if (target.level == level && keeps_keys_apart(target, carrier))
+		pin_target(target, carrier);
 }
 
 static void
@@ -327,126 +435,239 @@ collect_conditions(QueryLevel *level, Node *node)
 	return entries;
 }
 
+/* The caller fills in the level's items and sublinks. */
+QueryLevel *
+keymap_add_level(Analysis *analysis, Query *query, QueryLevel *outer)
+{
+	QueryLevel *level = palloc0(sizeof(QueryLevel));
+
+	level->query = query;
+	level->outer = outer;
+	level->items = palloc0(sizeof(FromItem) * (list_length(query->rtable) + 1));
+	level->joined = collect_conditions(level, (Node *) query->jointree);
+	analysis->levels = lappend(analysis->levels, level);
+	return level;
+}
+
 /* If a clause equates a pinned value with something, returns that something. */
 static Node *
-equated_with_key(QueryLevel *level, Node *clause, int side, int part)
+equated_with_pinned(QueryLevel *level, Node *clause, int side,
+					const Carrier *carrier)
 {
 	OpExpr *equality = (OpExpr *) clause;
 
 	if (!IsA(clause, OpExpr) || list_length(equality->args) != 2 ||
-		!keytype_is_equality(&level->keys[part].type, equality->opno,
+		!keytype_is_equality(&carrier->type, equality->opno,
 							 equality->inputcollid) ||
-		!is_pinned(level, list_nth(equality->args, side), part))
+		!is_pinned(level, list_nth(equality->args, side), carrier))
 		return NULL;
 	return list_nth(equality->args, 1 - side);
 }
 
-/* The parts of the key that any Var in reach is pinned to, as a mask. */
-static uint32
-pinned_parts(const QueryLevel *level)
+/* "pinned IN (SELECT ...)".  Outside a condition, a NULL in other rows shows.
+ */
+static void
+follow_in(QueryLevel *level, SubLink *sublink, Carrier *carrier)
 {
-	uint32 parts = 0;
+	Node *other =
+		sublink->subLinkType == ANY_SUBLINK ?
+			equated_with_pinned(level, sublink->testexpr, 0, carrier) :
+			NULL;
+	QueryLevel *unused = level;
+	Node *column = other ? strip(other, &unused, carrier) : NULL;
 	ListCell *cell;
 
-	for (; level; level = level->outer)
+	if (!column || !IsA(column, Param) ||
+		((Param *) column)->paramkind != PARAM_SUBLINK)
+		return;
+	foreach(cell, level->sublinks)
 	{
-		foreach(cell, level->pins)
-			parts |= (uint32) 1 << ((Pin *) lfirst(cell))->part;
+		if (((FromItem *) lfirst(cell))->sublink == sublink)
+			add_pin(lfirst(cell), (AttrNumber) ((Param *) column)->paramid,
+					NULL, carrier);
 	}
-	return parts;
 }
 
 static void
-follow_condition(QueryLevel *level, const Condition *condition, int part)
+follow_condition(QueryLevel *level, const Condition *condition,
+				 Carrier *carrier)
 {
+	if (IsA(condition->clause, SubLink))
+		follow_in(level, (SubLink *) condition->clause, carrier);
 	for (int side = 0; side < 2; side++)
 	{
-		Node *other = equated_with_key(level, condition->clause, side, part);
-		Var *var = other ? own_column(level, other, part) : NULL;
+		Node *other =
+			equated_with_pinned(level, condition->clause, side, carrier);
+		Target target =
+			other ? find_target(level, other, carrier) : (Target){0};
 
-		if (var && bms_is_member(var->varno, condition->decides))
-			pin_column(level, var, part);
+		if (target.level == level &&
+			bms_is_member(target.varno, condition->decides))
+			pin_target(target, carrier);
 	}
 }
 
-/* Fill in a level's pins, given those on its output.  Outer levels go first. */
-void
-keymap_derive(QueryLevel *level, List *output_pins)
+/* Pin a column, and all that follows from it.  Carriers do not interact. */
+static void
+spread(const Analysis *analysis, FromItem *item, AttrNumber attno,
+	   Carrier *carrier)
 {
-	uint32 parts;
 	int known;
+	ListCell *level;
 	ListCell *cell;
 
-	level->joined = collect_conditions(level, (Node *) level->query->jointree);
-	foreach(cell, output_pins)
-		pin_output(level, lfirst(cell));
-
-	parts = pinned_parts(level);
+	add_pin(item, attno, NULL, carrier);
 	do
 	{
-		known = list_length(level->pins);
-		for (int part = 0; part < MAX_KEY_COLUMNS; part++)
+		CHECK_FOR_INTERRUPTS();
+		known = carrier->pin_count;
+		foreach(level, analysis->levels)
 		{
-			if (!(parts & ((uint32) 1 << part)))
-				continue;
-			foreach(cell, level->conditions)
-				follow_condition(level, lfirst(cell), part);
+			foreach(cell, ((QueryLevel *) lfirst(level))->conditions)
+				follow_condition(lfirst(level), lfirst(cell), carrier);
 		}
-	} while (list_length(level->pins) > known);
+	} while (carrier->pin_count > known);
 }
 
-/* The pins on the output of one range table entry. */
-List *
-keymap_entry_pins(const QueryLevel *level, int varno)
-{
-	List *pins = NIL;
-	ListCell *cell;
-
-	foreach(cell, level->pins)
-	{
-		if (((Pin *) lfirst(cell))->varno == varno)
-			pins = lappend(pins, lfirst(cell));
-	}
-	return pins;
-}
-
+/* Returns false if the anchor has that column or that carrier already. */
 static bool
-is_condition(const QueryLevel *level, const void *clause)
+add_to_anchor(Occurrence *table, Pin *pin)
 {
 	ListCell *cell;
 
-	foreach(cell, level->conditions)
+	if (list_length(table->anchor) == MAX_KEY_COLUMNS ||
+		(pin->attno > 0 &&
+		 compat_is_virtual(TupleDescAttr(table->desc, pin->attno - 1))))
+		return false;
+	foreach(cell, table->anchor)
 	{
-		if (((Condition *) lfirst(cell))->clause == clause)
-			return true;
+		Pin *other = lfirst(cell);
+
+		if (other->carrier == pin->carrier ||
+			(pin->carrier->from && other->attno == pin->attno &&
+			 equal(other->expression, pin->expression)))
+			return false;
 	}
-	return false;
+	table->anchor = lappend(table->anchor, pin);
+	return true;
 }
 
-/*
- * The pins on the output of "pinned IN (SELECT ...)".  Only as a whole
- * condition: anywhere else, a NULL among the other rows shows.
+/* Anchor a table by its pins from the key, or from one other table's columns.
  */
-List *
-keymap_sublink_pins(QueryLevel *level, SubLink *sublink)
+static bool
+extend_anchor(Occurrence *table, const Occurrence *from)
 {
-	uint32 parts = pinned_parts(level);
-	List *pins = NIL;
+	bool is_extended = false;
+	ListCell *cell;
 
-	if (sublink->subLinkType != ANY_SUBLINK || !is_condition(level, sublink))
-		return NIL;
-	for (int part = 0; part < MAX_KEY_COLUMNS; part++)
+	foreach(cell, table->item->pins)
 	{
-		QueryLevel *unused = level;
-		Node *other = (parts & ((uint32) 1 << part)) ?
-						  equated_with_key(level, sublink->testexpr, 0, part) :
-						  NULL;
-		Node *node = other ? strip(other, &unused, part) : NULL;
+		Pin *pin = lfirst(cell);
 
-		if (node && IsA(node, Param) &&
-			((Param *) node)->paramkind == PARAM_SUBLINK)
-			pins = keymap_add_pin(pins, 0,
-								  (AttrNumber) ((Param *) node)->paramid, part);
+		if (pin->carrier->from == from && add_to_anchor(table, pin))
+			is_extended = true;
 	}
-	return pins;
+	return is_extended;
+}
+
+/* Spread each column that is read of a table on the route. */
+static void
+spread_columns(const Analysis *analysis, Occurrence *table)
+{
+	int member = -FirstLowInvalidHeapAttributeNumber;
+
+	while ((member = bms_next_member(table->columns, member)) >= 0)
+	{
+		Form_pg_attribute column = TupleDescAttr(
+			table->desc, member + FirstLowInvalidHeapAttributeNumber - 1);
+		Carrier *carrier = palloc0(sizeof(Carrier));
+
+		carrier->from = table;
+		carrier->attno = column->attnum;
+		if (!compat_is_virtual(column) &&
+			keytype_init(&carrier->type, column->atttypid,
+						 column->attcollation))
+			spread(analysis, table->item, column->attnum, carrier);
+	}
+}
+
+/* Returns the tables that are still not on the route. */
+static List *
+hop_from(Analysis *analysis, Occurrence *from, List *remaining)
+{
+	ListCell *cell;
+
+	spread_columns(analysis, from);
+	foreach(cell, remaining)
+	{
+		Occurrence *table = lfirst(cell);
+
+		if (!extend_anchor(table, from))
+			continue;
+		table->is_joined = true;
+		analysis->route = lappend(analysis->route, table);
+		remaining = foreach_delete_current(remaining, cell);
+	}
+	return remaining;
+}
+
+/* One that has part of the key, as a last resort: it may have very many rows.
+ */
+static Occurrence *
+partly_anchored(List *tables)
+{
+	Occurrence *best = NULL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		Occurrence *table = lfirst(cell);
+
+		if (list_length(table->anchor) > (best ? list_length(best->anchor) : 0))
+			best = table;
+	}
+	return best;
+}
+
+/* Give each table its anchor, and put those that have one on the route. */
+void
+keymap_solve(Analysis *analysis, FromItem *source)
+{
+	List *remaining = NIL;
+	ListCell *cell;
+
+	for (int part = 0; part < analysis->key_count; part++)
+	{
+		Carrier *carrier = palloc0(sizeof(Carrier));
+
+		carrier->type = analysis->keys[part].type;
+		carrier->number = part;
+		spread(analysis, source, analysis->keys[part].attno, carrier);
+	}
+	foreach(cell, analysis->key_count > 0 ? analysis->occurrences : NIL)
+	{
+		Occurrence *table = lfirst(cell);
+
+		extend_anchor(table, NULL);
+		if (list_length(table->anchor) == analysis->key_count)
+			analysis->route = lappend(analysis->route, table);
+		else
+			remaining = lappend(remaining, table);
+	}
+
+	/* Breadth first, so that each table is reached in the fewest hops. */
+	for (int next = 0; remaining != NIL; next++)
+	{
+		if (next == list_length(analysis->route))
+		{
+			Occurrence *table = partly_anchored(remaining);
+
+			if (!table)
+				break;
+			analysis->route = lappend(analysis->route, table);
+			remaining = list_delete_ptr(remaining, table);
+		}
+		remaining =
+			hop_from(analysis, list_nth(analysis->route, next), remaining);
+	}
 }

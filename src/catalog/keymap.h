@@ -1,6 +1,6 @@
 /*
  * keymap.h
- *		Which columns beneath a view carry its key.
+ *		Which rows beneath a view can affect one key's result.
  */
 #ifndef CACHETHRU_KEYMAP_H
 #define CACHETHRU_KEYMAP_H
@@ -9,32 +9,28 @@
 
 #include "catalog/analysis.h"
 
-/*
- * A pin says that for one key's result, only those rows of a range table entry
- * matter whose column equals one part of that key.
- */
-typedef struct Pin
+/* A relation or a subquery in FROM, or the subquery of a SubLink. */
+typedef struct FromItem
 {
-	int varno;
-	AttrNumber attno;
-	int part;
-} Pin;
+	struct QueryLevel *query; /* NULL unless it is a view or a subquery */
+	Occurrence *table;		  /* NULL unless it is a table */
+	SubLink *sublink;
+	List *pins; /* on its output */
+} FromItem;
 
-/* One query, within those that its Vars can refer to. */
+/* One use of a query.  Each reference to a view or a CTE is a use. */
 typedef struct QueryLevel
 {
 	Query *query;
-	struct QueryLevel *outer;
-	const KeyColumn *keys;
-	List *pins;
+	struct QueryLevel *outer; /* what its Vars can refer to */
+	FromItem *items;		  /* by range table index */
+	List *sublinks;			  /* FromItems */
 	List *conditions;
 	Bitmapset *joined; /* the range table entries in FROM */
 } QueryLevel;
 
-extern List *keymap_add_pin(List *pins, int varno, AttrNumber attno, int part);
-extern AttrNumber keymap_pinned_column(List *pins, int part);
-extern void keymap_derive(QueryLevel *level, List *output_pins);
-extern List *keymap_entry_pins(const QueryLevel *level, int varno);
-extern List *keymap_sublink_pins(QueryLevel *level, SubLink *sublink);
+extern QueryLevel *keymap_add_level(Analysis *analysis, Query *query,
+									QueryLevel *outer);
+extern void keymap_solve(Analysis *analysis, FromItem *source);
 
 #endif

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -108,4 +109,26 @@ keytype_is_equality(const KeyType *key, Oid opno, Oid collation)
 	/* A hash operator family holds nothing but equalities. */
 	return op_in_opfamily(opno, key->hash_family) &&
 		   equality_collation(collation) == equality_collation(key->collation);
+}
+
+/* Are values that this operator calls equal the same in every way? */
+bool
+keytype_equality_is_identity(Oid opno, Oid collation)
+{
+	switch (get_opcode(opno))
+	{
+		case F_BOOLEQ:
+		case F_INT2EQ:
+		case F_INT4EQ:
+		case F_INT8EQ:
+		case F_DATE_EQ:
+		case F_TIMESTAMP_EQ:
+		case F_TIMESTAMPTZ_EQ:
+		case F_UUID_EQ:
+		case F_ENUM_EQ:
+		case F_TEXTEQ:
+			return !OidIsValid(equality_collation(collation));
+		default:
+			return false;
+	}
 }

@@ -22,6 +22,7 @@ typedef struct KeyType
 extern bool keytype_init(KeyType *key, Oid type, Oid collation);
 extern bool keytype_agrees(const KeyType *key, Oid type, Oid collation);
 extern bool keytype_is_equality(const KeyType *key, Oid opno, Oid collation);
+extern bool keytype_equality_is_identity(Oid opno, Oid collation);
 extern uint64 keytype_hash_general(KeyType *key, Datum value);
 
 static inline int64

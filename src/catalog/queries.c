@@ -13,6 +13,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "catalog/functions.h"
@@ -24,7 +25,7 @@
 #include "shmem/hash.h"
 
 /* References multiply, so a few dozen nested CTEs could take for ever. */
-#define MAX_QUERIES 10000
+#define MAX_QUERIES 2000
 
 typedef struct Walk
 {
@@ -35,8 +36,8 @@ typedef struct Walk
 	Node *call;
 } Walk;
 
-static void visit_query(const Walk *parent, Query *query, QueryLevel *outer,
-						List *pins);
+static QueryLevel *visit_query(const Walk *parent, Query *query,
+							   QueryLevel *outer);
 static bool visit_node(Node *node, Walk *walk);
 
 static bool
@@ -126,7 +127,7 @@ visit_domain(Walk *walk, Oid domain)
 
 		analysis_fingerprint(walk->analysis,
 							 hash_step_string(domain, nodeToString(check)));
-		visit_node(check, walk);
+		visit_node(copyObject(check), walk);
 	}
 }
 
@@ -180,6 +181,17 @@ visit_special_node(Node *node, Walk *walk)
 	}
 }
 
+/* The parser leaves out the arguments that have their defaults. */
+static List *
+with_defaults(List *arguments, Oid function, Oid result_type)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+
+	return tuple ?
+			   expand_function_arguments(arguments, false, result_type, tuple) :
+			   arguments;
+}
+
 static bool
 visit_node(Node *node, Walk *walk)
 {
@@ -187,12 +199,23 @@ visit_node(Node *node, Walk *walk)
 		return false;
 	if (IsA(node, SubLink))
 	{
-		SubLink *sublink = (SubLink *) node;
+		FromItem *item = palloc0(sizeof(FromItem));
 
-		visit_query(walk, castNode(Query, sublink->subselect), walk->level,
-					keymap_sublink_pins(walk->level, sublink));
-		return visit_node(sublink->testexpr, walk);
+		item->sublink = (SubLink *) node;
+		item->query = visit_query(
+			walk, castNode(Query, item->sublink->subselect), walk->level);
+		walk->level->sublinks = lappend(walk->level->sublinks, item);
+		return visit_node(item->sublink->testexpr, walk);
 	}
+
+	if (IsA(node, FuncExpr))
+		((FuncExpr *) node)->args =
+			with_defaults(((FuncExpr *) node)->args,
+						  ((FuncExpr *) node)->funcid, exprType(node));
+	else if (IsA(node, WindowFunc))
+		((WindowFunc *) node)->args =
+			with_defaults(((WindowFunc *) node)->args,
+						  ((WindowFunc *) node)->winfnoid, exprType(node));
 
 	if (IsA(node, CoerceViaIO))
 	{
@@ -209,38 +232,41 @@ visit_node(Node *node, Walk *walk)
 	return expression_tree_walker(node, visit_node, walk);
 }
 
-static void
-visit_cte(const Walk *walk, const RangeTblEntry *entry, List *pins)
+/* Returns NULL for a recursive one, where the rows of one key feed others'. */
+static QueryLevel *
+visit_cte(const Walk *walk, const RangeTblEntry *entry)
 {
 	QueryLevel *owner = walk->level;
 	ListCell *cell;
 
 	if (entry->self_reference)
-		return;
+		return NULL;
 	for (Index up = 0; up < entry->ctelevelsup; up++)
 		owner = owner->outer;
 	foreach(cell, owner->query->cteList)
 	{
 		CommonTableExpr *cte = lfirst(cell);
+		QueryLevel *level;
 
-		/* In a recursion, the rows of one key feed those of others. */
-		if (strcmp(cte->ctename, entry->ctename) == 0)
-			visit_query(walk, castNode(Query, cte->ctequery), owner,
-						cte->cterecursive ? NIL : pins);
+		if (strcmp(cte->ctename, entry->ctename) != 0)
+			continue;
+		level = visit_query(walk, castNode(Query, cte->ctequery), owner);
+		return cte->cterecursive ? NULL : level;
 	}
+	return NULL;
 }
 
 static void
 visit_entry(const Walk *walk, RangeTblEntry *entry, int varno)
 {
-	List *pins = keymap_entry_pins(walk->level, varno);
+	FromItem *item = &walk->level->items[varno];
 	ListCell *function;
 	ListCell *type;
 
 	if (entry->rtekind == RTE_SUBQUERY)
-		visit_query(walk, entry->subquery, walk->level, pins);
+		item->query = visit_query(walk, entry->subquery, walk->level);
 	else if (entry->rtekind == RTE_CTE)
-		visit_cte(walk, entry, pins);
+		item->query = visit_cte(walk, entry);
 	else if (entry->rtekind == RTE_FUNCTION)
 	{
 		/* A column definition list is filled from text, as by json_to_record.
@@ -257,50 +283,50 @@ visit_entry(const Walk *walk, RangeTblEntry *entry, int varno)
 		if (entry->tablesample)
 			analysis_needs_ttl(walk->analysis, "uses", "TABLESAMPLE");
 		relations_visit(
-			walk->analysis, entry->relid, entry->inh,
-			compat_permission(walk->level->query, entry)->selectedCols, pins,
+			walk->analysis, item, entry->relid, entry->inh,
+			compat_permission(walk->level->query, entry)->selectedCols,
 			walk->actor);
 	}
 }
 
-static void
-visit_query(const Walk *parent, Query *query, QueryLevel *outer, List *pins)
+/* Returns NULL if the query cannot be cached exactly anyway. */
+static QueryLevel *
+visit_query(const Walk *parent, Query *query, QueryLevel *outer)
 {
 	Analysis *analysis = parent->analysis;
-	QueryLevel level = {.query = query, .outer = outer, .keys = analysis->keys};
 	Walk walk = *parent;
 	ListCell *cell;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (++analysis->queries_visited > MAX_QUERIES)
+	if (list_length(analysis->levels) == MAX_QUERIES)
 	{
 		analysis_refuse(analysis, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 						"Cache a simpler view.",
 						"it expands to more than %d queries", MAX_QUERIES);
-		return;
+		return NULL;
 	}
 	if (query->commandType != CMD_SELECT || query->hasModifyingCTE ||
 		query->rowMarks != NIL)
 	{
 		functions_note_side_effect(analysis);
-		return;
+		return NULL;
 	}
 
-	walk.level = &level;
-	keymap_derive(&level, pins);
+	walk.level = keymap_add_level(analysis, query, outer);
 	query_tree_walker(query, visit_node, &walk, QTW_IGNORE_RC_SUBQUERIES);
 	foreach(cell, query->rtable)
 		visit_entry(&walk, lfirst(cell), foreach_current_index(cell) + 1);
+	return walk.level;
 }
 
-/* Visit the query of a view or a function.  The pins are on its output. */
-void
-queries_visit(Analysis *analysis, Query *query, List *pins, Actor actor,
+/* Visit the query of a view or a function. */
+QueryLevel *
+queries_visit(Analysis *analysis, Query *query, Actor actor,
 			  const char *source_text)
 {
 	Walk walk = {
 		.analysis = analysis, .actor = actor, .source_text = source_text};
 
-	visit_query(&walk, query, NULL, pins);
+	return visit_query(&walk, query, NULL);
 }

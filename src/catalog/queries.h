@@ -5,11 +5,9 @@
 #ifndef CACHETHRU_QUERIES_H
 #define CACHETHRU_QUERIES_H
 
-#include "nodes/parsenodes.h"
+#include "catalog/keymap.h"
 
-#include "catalog/analysis.h"
-
-extern void queries_visit(Analysis *analysis, Query *query, List *pins,
-						  Actor actor, const char *source_text);
+extern QueryLevel *queries_visit(Analysis *analysis, Query *query, Actor actor,
+								 const char *source_text);
 
 #endif

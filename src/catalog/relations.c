@@ -2,8 +2,8 @@
  * relations.c
  *		Analysis of one occurrence of a relation beneath a source.
  *
- * A view is followed into its query.  A table becomes a dependency, with a
- * watch that says which of its writes matter and which keys they affect.
+ * A view is followed into its query.  A table becomes an occurrence, for
+ * keymap.c to anchor.
  */
 #include "postgres.h"
 
@@ -16,10 +16,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/keymap.h"
 #include "catalog/queries.h"
 #include "catalog/relations.h"
-#include "catalog/watch.h"
 #include "compat.h"
 #include "shmem/hash.h"
 
@@ -51,7 +49,7 @@ add_use(Analysis *analysis, Relation relation, Bitmapset *columns, Oid role)
 }
 
 static void
-visit_view(Analysis *analysis, Relation view, List *pins, Actor actor)
+visit_view(Analysis *analysis, FromItem *item, Relation view, Actor actor)
 {
 	Query *query = copyObject(get_view_query(view));
 
@@ -71,7 +69,7 @@ visit_view(Analysis *analysis, Relation view, List *pins, Actor actor)
 
 	analysis->open_views =
 		lappend_oid(analysis->open_views, RelationGetRelid(view));
-	queries_visit(analysis, query, pins, actor, NULL);
+	item->query = queries_visit(analysis, query, actor, NULL);
 	analysis->open_views = list_delete_last(analysis->open_views);
 }
 
@@ -113,89 +111,34 @@ find_leaves(Analysis *analysis, Relation table, bool with_children, Actor actor)
 
 		if (relkind == RELKIND_FOREIGN_TABLE)
 			note_foreign_table(analysis, lfirst_oid(cell), actor);
-		if (relkind == RELKIND_RELATION)
+		if (relkind == RELKIND_RELATION || relkind == RELKIND_MATVIEW)
 			leaves = lappend_oid(leaves, lfirst_oid(cell));
 	}
 	return leaves;
 }
 
-static List *
-key_names(const Analysis *analysis, TupleDesc desc, List *pins)
+static void
+visit_table(Analysis *analysis, FromItem *item, Relation table,
+			bool with_children, Bitmapset *columns, Actor actor)
 {
-	List *names = NIL;
-	bool carries_any = false;
-
-	for (int part = 0; part < analysis->key_count; part++)
-	{
-		AttrNumber attno = keymap_pinned_column(pins, part);
-		Form_pg_attribute column =
-			attno > 0 ? TupleDescAttr(desc, attno - 1) : NULL;
-		bool carries = column && !compat_is_virtual(column);
-
-		names =
-			lappend(names, carries ? pstrdup(NameStr(column->attname)) : "");
-		carries_any |= carries;
-	}
-	return carries_any ? names : NIL;
-}
-
-static Watch *
-make_watch(Analysis *analysis, Relation table, Bitmapset *columns, List *pins)
-{
-	TupleDesc desc = RelationGetDescr(table);
-	Watch *watch = palloc0(sizeof(Watch));
+	Oid relid = RelationGetRelid(table);
+	List *leaves = find_leaves(analysis, table, with_children, actor);
 	int member = -1;
 
-	watch->cache_name = analysis->label->options.name;
-	watch->key_names = key_names(analysis, desc, pins);
 	while ((member = bms_next_member(columns, member)) >= 0)
 	{
 		int attno = member + FirstLowInvalidHeapAttributeNumber;
 
-		if (attno > 0 && !compat_is_virtual(TupleDescAttr(desc, attno - 1)))
-			watch->read_names = lappend(
-				watch->read_names,
-				pstrdup(NameStr(TupleDescAttr(desc, attno - 1)->attname)));
-		else if (attno >= 0)
-			watch->reads_all = true;
-		else if (attno != TableOidAttributeNumber)
+		if (attno < 0 && attno != TableOidAttributeNumber)
 			analysis_needs_ttl(analysis, "reads a system column of",
-							   quoted_name(RelationGetRelid(table)));
+							   quoted_name(relid));
 	}
-	return watch;
-}
-
-static void
-add_dependency(Analysis *analysis, Relation table, List *leaves, Watch *watch)
-{
-	Dependency *dependency =
-		analysis_dependency(analysis, RelationGetRelid(table));
-
-	if (!dependency)
+	/* A virtual column is computed by each reader, under its own settings. */
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 	{
-		dependency = palloc(sizeof(Dependency));
-		*dependency = (Dependency){RelationGetRelid(table), true, leaves, NIL};
-		analysis->dependencies = lappend(analysis->dependencies, dependency);
+		if (compat_is_virtual(TupleDescAttr(RelationGetDescr(table), i)))
+			analysis->runs_code = analysis->reads_time_settings = true;
 	}
-
-	/* REFRESH is DDL, and nothing else writes to a materialized view. */
-	if (table->rd_rel->relkind == RELKIND_MATVIEW)
-	{
-		dependency->maps_to_key = false;
-		return;
-	}
-	dependency->maps_to_key &= watch->key_names != NIL;
-	if (!watches_cover(dependency->watches, watch))
-		dependency->watches = lappend(dependency->watches, watch);
-}
-
-static void
-visit_table(Analysis *analysis, Relation table, bool with_children,
-			Bitmapset *columns, List *pins, Actor actor)
-{
-	Oid relid = RelationGetRelid(table);
-	List *leaves = find_leaves(analysis, table, with_children, actor);
-
 	if (IsSystemRelation(table) || table->rd_rel->relkind == RELKIND_SEQUENCE)
 	{
 		analysis_needs_ttl(analysis,
@@ -204,18 +147,21 @@ visit_table(Analysis *analysis, Relation table, bool with_children,
 						   quoted_name(relid));
 		analysis->reads_unknown = true;
 	}
-	if (analysis->label->options.is_exact)
-		add_dependency(analysis, table, leaves,
-					   make_watch(analysis, table, columns, pins));
+	item->table = palloc(sizeof(Occurrence));
+	*item->table = (Occurrence){
+		.relid = relid,
+		.is_materialized = table->rd_rel->relkind == RELKIND_MATVIEW,
+		.desc = CreateTupleDescCopyConstr(RelationGetDescr(table)),
+		.leaves = leaves,
+		.columns = columns,
+		.item = item};
+	analysis->occurrences = lappend(analysis->occurrences, item->table);
 }
 
-/*
- * "columns" are those that are read, as selectedCols has them.  Only rows that
- * match the pins can affect one key's result.
- */
+/* Fill in the item.  "columns" are those that are read, as in selectedCols. */
 void
-relations_visit(Analysis *analysis, Oid relid, bool with_children,
-				Bitmapset *columns, List *pins, Actor actor)
+relations_visit(Analysis *analysis, FromItem *item, Oid relid,
+				bool with_children, Bitmapset *columns, Actor actor)
 {
 	Relation relation;
 
@@ -233,8 +179,8 @@ relations_visit(Analysis *analysis, Oid relid, bool with_children,
 		analysis->is_parallel_unsafe = true;
 	}
 	if (relation->rd_rel->relkind == RELKIND_VIEW)
-		visit_view(analysis, relation, pins, actor);
+		visit_view(analysis, item, relation, actor);
 	else
-		visit_table(analysis, relation, with_children, columns, pins, actor);
+		visit_table(analysis, item, relation, with_children, columns, actor);
 	relation_close(relation, NoLock);
 }

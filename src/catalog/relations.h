@@ -5,9 +5,10 @@
 #ifndef CACHETHRU_RELATIONS_H
 #define CACHETHRU_RELATIONS_H
 
-#include "catalog/analysis.h"
+#include "catalog/keymap.h"
 
-extern void relations_visit(Analysis *analysis, Oid relid, bool with_children,
-							Bitmapset *columns, List *pins, Actor actor);
+extern void relations_visit(Analysis *analysis, FromItem *item, Oid relid,
+							bool with_children, Bitmapset *columns,
+							Actor actor);
 
 #endif

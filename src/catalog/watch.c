@@ -3,9 +3,10 @@
  *		What a table's trigger does for one cache, as the trigger's arguments.
  *
  * A watch is three arguments, such as 'public.spend', 'user_id' and
- * 'user_id,total'.  With them a writer needs no view, definition or lock of
- * ours, and a reader checks that they say what it needs.  They are in users'
- * dumps: every later release must read them.
+ * 'user_id, total'.  For a join, the second is like '2: author_id'.  With them
+ *a writer needs no view, definition or lock of ours, and a reader checks that
+ *they say what it needs.  They are in users' dumps: every later release must
+ *read them.
  */
 #include "postgres.h"
 
@@ -20,6 +21,23 @@
 #define WATCH_ARGUMENTS 3
 #define ALL_COLUMNS "*"
 
+static bool
+read_key(Watch *watch, char *text)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	if (*end == ':' && number > 0 && number <= INT_MAX)
+	{
+		watch->join_number = (int) number;
+		text = end + 1;
+	}
+
+	/* Unlike a name, an expression must not be truncated. */
+	return SplitGUCList(text, ',', &watch->key_terms) &&
+		   list_length(watch->key_terms) <= MAX_KEY_COLUMNS;
+}
+
 /* What is malformed is left out: a cache that needs it then bypasses. */
 List *
 watches_from_arguments(char **arguments, int count)
@@ -33,9 +51,7 @@ watches_from_arguments(char **arguments, int count)
 
 		watch->cache_name = pstrdup(arguments[0]);
 		watch->reads_all = strcmp(arguments[2], ALL_COLUMNS) == 0;
-		if (SplitIdentifierString(pstrdup(arguments[1]), ',',
-								  &watch->key_names) &&
-			list_length(watch->key_names) <= MAX_KEY_COLUMNS &&
+		if (read_key(watch, pstrdup(arguments[1])) &&
 			(watch->reads_all ||
 			 SplitIdentifierString(pstrdup(arguments[2]), ',',
 								   &watch->read_names)))
@@ -57,6 +73,16 @@ join_names(List *names)
 	return joined->data;
 }
 
+static char *
+key_text(const Watch *watch)
+{
+	char *terms = join_names(watch->key_terms);
+
+	return watch->join_number > 0 ?
+			   psprintf("%d: %s", watch->join_number, terms) :
+			   terms;
+}
+
 /* Returns a list of String nodes. */
 List *
 watches_to_arguments(List *watches)
@@ -69,8 +95,7 @@ watches_to_arguments(List *watches)
 		Watch *watch = lfirst(cell);
 
 		arguments = lappend(arguments, makeString(watch->cache_name));
-		arguments =
-			lappend(arguments, makeString(join_names(watch->key_names)));
+		arguments = lappend(arguments, makeString(key_text(watch)));
 		arguments =
 			lappend(arguments, makeString(watch->reads_all ?
 											  ALL_COLUMNS :
@@ -79,19 +104,23 @@ watches_to_arguments(List *watches)
 	return arguments;
 }
 
-/* The key positions that the table carries, as a mask. */
-uint32
-watch_parts(const Watch *watch)
+/* Where the watch stamps.  It has no parts if that is the whole cache. */
+Lane
+watch_lane(const Watch *watch)
 {
+	uint64 salt = cache_salt(watch->cache_name);
 	uint32 parts = 0;
 	ListCell *cell;
 
-	foreach(cell, watch->key_names)
+	foreach(cell, watch->key_terms)
 	{
 		if (*(const char *) lfirst(cell) != '\0')
 			parts |= (uint32) 1 << foreach_current_index(cell);
+		if (watch->join_number > 0)
+			salt = hash_step_string(hash_step(salt, watch->join_number),
+									lfirst(cell));
 	}
-	return parts;
+	return make_lane(salt, parts);
 }
 
 static bool
@@ -114,8 +143,7 @@ covers(const Watch *watch, const Watch *needed)
 
 	if (strcmp(watch->cache_name, needed->cache_name) != 0)
 		return false;
-	if (strcmp(join_names(watch->key_names), join_names(needed->key_names)) !=
-		0)
+	if (strcmp(key_text(watch), key_text(needed)) != 0)
 		return false;
 	if (watch->reads_all || needed->reads_all)
 		return watch->reads_all;

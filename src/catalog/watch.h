@@ -7,15 +7,20 @@
 
 #include "nodes/pg_list.h"
 
+#include "catalog/words.h"
+
 typedef struct Watch
 {
 	char *cache_name;
 
 	/*
-	 * For each key position, the column that carries it, or "".  With none, a
-	 * write drops the whole cache.
+	 * For each key position, the term that carries it; see rowkey.c.  With
+	 * none, a write drops the whole cache.
 	 */
-	List *key_names;
+	List *key_terms;
+
+	/* If not zero, the terms are what the table is joined by instead. */
+	int join_number;
 
 	/* An UPDATE that changes none of these drops nothing. */
 	List *read_names;
@@ -24,7 +29,7 @@ typedef struct Watch
 
 extern List *watches_from_arguments(char **arguments, int count);
 extern List *watches_to_arguments(List *watches);
-extern uint32 watch_parts(const Watch *watch);
+extern Lane watch_lane(const Watch *watch);
 extern bool watches_cover(List *watches, const Watch *needed);
 extern char *join_names(List *names);
 

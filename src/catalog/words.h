@@ -18,6 +18,7 @@
 /*
  * The key columns that a table carries, for one cache.  All the tables that
  * carry the same ones stamp the same words, so a hit reads one for them all.
+ * A table that is reached by a join has a lane of its own.
  */
 typedef struct Lane
 {
@@ -56,6 +57,14 @@ key_word(const Lane *lane, const uint64 *hashes)
 	last = hashes[pg_rightmost_one_pos32(parts)];
 	return stamp_key_word(hash_step(hash, last >> NEIGHBOUR_BITS),
 						  last % (1 << NEIGHBOUR_BITS));
+}
+
+/* Stamped by every write to a joined table, for entries that reach many rows.
+ */
+static inline StampWord *
+any_word(const Lane *lane)
+{
+	return stamp_coarse_word(lane->salt);
 }
 
 /* The key's hash for a Bloom filter; the lane has all of its parts. */

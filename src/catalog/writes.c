@@ -9,29 +9,27 @@
 #include "postgres.h"
 
 #include "executor/tuptable.h"
-#include "parser/parse_relation.h"
 #include "utils/datum.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "catalog/keytype.h"
 #include "catalog/notes.h"
 #include "catalog/options.h"
+#include "catalog/rowkey.h"
 #include "catalog/watch.h"
 #include "catalog/words.h"
 #include "catalog/writes.h"
-#include "compat.h"
 
 /* A watch, resolved against one table. */
 typedef struct Watcher
 {
 	uint64 cache_salt;
-	Lane lane; /* no parts if every write drops the whole cache */
-	int key_count;
-	AttrNumber *key_attnos; /* these two by key position */
-	KeyType *key_types;
+	Lane lane;
+	RowKey *key; /* NULL if every write drops the whole cache */
+	bool is_joined;
+	bool has_noted_any; /* in this transaction */
 	bool reads_all;
 	List *read_attnos;
 	Notes *notes;
@@ -66,43 +64,6 @@ forget_table(Datum arg, Oid relid)
 	}
 }
 
-/* Returns NULL unless the table's rows store this column. */
-static Form_pg_attribute
-stored_column(Relation table, const char *name)
-{
-	int attno = attnameAttNum(table, name, false);
-	Form_pg_attribute column;
-
-	if (attno == InvalidAttrNumber)
-		return NULL;
-	column = TupleDescAttr(RelationGetDescr(table), attno - 1);
-	return compat_is_virtual(column) ? NULL : column;
-}
-
-/* Returns the key positions that the table carries, or none if in doubt. */
-static uint32
-resolve_key(Watcher *watcher, const Watch *watch, Relation table)
-{
-	uint32 parts = watch_parts(watch);
-
-	watcher->key_count = list_length(watch->key_names);
-	watcher->key_attnos = palloc0(sizeof(AttrNumber) * watcher->key_count);
-	watcher->key_types = palloc0(sizeof(KeyType) * watcher->key_count);
-	for (int part = 0; part < watcher->key_count; part++)
-	{
-		Form_pg_attribute column;
-
-		if (!(parts & ((uint32) 1 << part)))
-			continue;
-		column = stored_column(table, list_nth(watch->key_names, part));
-		if (!column || !keytype_init(&watcher->key_types[part],
-									 column->atttypid, column->attcollation))
-			return 0;
-		watcher->key_attnos[part] = column->attnum;
-	}
-	return parts;
-}
-
 static Watcher *
 resolve_watch(const Watch *watch, Relation table)
 {
@@ -110,12 +71,14 @@ resolve_watch(const Watch *watch, Relation table)
 	ListCell *cell;
 
 	watcher->cache_salt = cache_salt(watch->cache_name);
-	watcher->lane =
-		make_lane(watcher->cache_salt, resolve_key(watcher, watch, table));
+	watcher->lane = watch_lane(watch);
+	if (watcher->lane.parts != 0)
+		watcher->key = rowkey_compile(watch->key_terms, table);
+	watcher->is_joined = watch->join_number > 0;
 	watcher->reads_all = watch->reads_all;
 	foreach(cell, watch->read_names)
 	{
-		Form_pg_attribute column = stored_column(table, lfirst(cell));
+		Form_pg_attribute column = rowkey_stored_column(table, lfirst(cell));
 
 		if (column)
 			watcher->read_attnos =
@@ -193,34 +156,29 @@ reads_a_change(const Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
 	return watcher->reads_all;
 }
 
-/* Returns false if part of the key is NULL, which no lookup can match. */
-static bool
-hash_key(const Watcher *watcher, TupleTableSlot *row, uint64 *hashes)
-{
-	for (int part = 0; part < watcher->key_count; part++)
-	{
-		bool isnull;
-		Datum value;
-
-		if (watcher->key_attnos[part] == InvalidAttrNumber)
-			continue;
-		value = slot_getattr(row, watcher->key_attnos[part], &isnull);
-		if (isnull)
-			return false;
-		hashes[part] = keytype_hash(&watcher->key_types[part], value);
-	}
-	return true;
-}
-
 static void
-note_row(const Watcher *watcher, TupleTableSlot *row, bool is_new)
+note_row(Watcher *watcher, TupleTableSlot *row, bool is_new)
 {
 	uint64 hashes[MAX_KEY_COLUMNS];
+	RowKeyResult result =
+		watcher->key ? rowkey_hash(watcher->key, row, hashes) : ROWKEY_UNKNOWN;
 
-	if (!hash_key(watcher, row, hashes))
+	if (result == ROWKEY_UNKNOWN)
+	{
+		notes_add_whole(watcher->notes);
+		if (watcher->filter)
+			filter_disable(watcher->filter);
+	}
+	if (result != ROWKEY_HASHED)
 		return;
+
 	if (!watcher->notes->is_whole)
 		notes_add(watcher->notes, key_word(&watcher->lane, hashes));
+	if (watcher->is_joined && !watcher->has_noted_any)
+	{
+		notes_add(watcher->notes, any_word(&watcher->lane));
+		watcher->has_noted_any = true;
+	}
 	if (is_new && watcher->filter)
 		watcher->notes->keys_added +=
 			filter_add(watcher->filter, filter_hash(&watcher->lane, hashes));
@@ -250,6 +208,7 @@ note_event(Watcher *watcher, const TriggerData *event)
 	{
 		watcher->notes = notes_for(watcher->cache_salt);
 		watcher->notes_generation = notes_generation;
+		watcher->has_noted_any = false;
 	}
 	follow_filter(watcher);
 	if ((watcher->notes->is_whole && !watcher->filter) ||
@@ -257,11 +216,6 @@ note_event(Watcher *watcher, const TriggerData *event)
 		 !reads_a_change(watcher, event->tg_trigslot, event->tg_newslot)))
 		return;
 
-	if (watcher->lane.parts == 0)
-	{
-		notes_add_whole(watcher->notes);
-		return;
-	}
 	note_row(watcher, event->tg_trigslot,
 			 TRIGGER_FIRED_BY_INSERT(event->tg_event));
 	if (is_update)

@@ -19,6 +19,7 @@
 #include "lookup/answer.h"
 #include "lookup/entry.h"
 #include "lookup/probe.h"
+#include "lookup/reach.h"
 #include "lookup/upkeep.h"
 
 static inline Size
@@ -141,21 +142,26 @@ add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
 	EntryHeader header = entry->header;
 
 	answer->json = answer_row_json(answer->first_row);
-	sections[SECTION_UPKEEP] = upkeep_read(entry);
-	if ((sections[SECTION_UPKEEP] || header.upkeep_size == 0) &&
+	sections[SECTION_EXTRA] = store_copy_section(entry, SECTION_EXTRA);
+	if (sections[SECTION_EXTRA] &&
 		pack(request, answer, true, &header, sections) && header.json_size > 0)
 		store_put(&lookup->key, header, sections,
 				  (PutRules){.only_replaces = true});
 }
 
-/* Returns false if the entry has gone, or cannot give the form asked for. */
+/* False if it has gone, a row that it reaches has changed, or it lacks the
+ * form. */
 bool
 entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
 {
 	bool wants_json = request->form == FORM_JSON;
-	bool is_done = entry_is_negative(&entry->header) ||
-				   (wants_json && read_json(request, &lookup->answer, entry));
+	bool is_done;
 
+	if (request->definition->analysis.route != NIL &&
+		!reach_is_unchanged(request, entry))
+		return false;
+	is_done = entry_is_negative(&entry->header) ||
+			  (wants_json && read_json(request, &lookup->answer, entry));
 	if (!is_done && entry->header.rows_size == 0)
 	{
 		lookup->wants_rows = true;
@@ -194,6 +200,23 @@ rules_for(const Request *request)
 					  .is_pinned = options_keep_loaded(options)};
 }
 
+/* Returns false if the entry must not be stored. */
+static bool
+add_extra(const Request *request, const Lookup *lookup, EntryHeader *header,
+		  const void **sections)
+{
+	bool has_joins = request->definition->analysis.route != NIL;
+	Size size = 0;
+
+	if (has_joins)
+		sections[SECTION_EXTRA] = reach_collect(request, lookup, &size);
+	else if (request->definition->options->uses_workers)
+		sections[SECTION_EXTRA] = upkeep_make(request, &size);
+	header->extra_size = size;
+	header->has_upkeep = !has_joins && size > 0;
+	return !has_joins || sections[SECTION_EXTRA];
+}
+
 /* Store a loaded answer.  Returns false if loading it again would not help. */
 bool
 entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
@@ -209,7 +232,6 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 		.lifetime = choose_lifetime(
 			options, is_negative ? options->negative_ttl : options->ttl)};
 	StoreResult result;
-	Size upkeep_size = 0;
 
 	if ((is_negative && options->negative_ttl == 0) ||
 		entry_has_expired(&header))
@@ -226,9 +248,8 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 		request->reader->tally->counts[COUNTER_OVERSIZED]++;
 		return false;
 	}
-	if (options->uses_workers)
-		sections[SECTION_UPKEEP] = upkeep_make(request, &upkeep_size);
-	header.upkeep_size = upkeep_size;
+	if (!add_extra(request, lookup, &header, sections))
+		return false;
 
 	result = store_put(&lookup->key, header, sections, rules_for(request));
 	lookup->found_no_room = result == STORE_FULL;

@@ -76,7 +76,8 @@ typedef struct Reader
 
 	/* Set up as they are needed. */
 	List *key_inputs;
-	struct Probe *probe;
+	struct ScanPath *probe;
+	List *steps;
 	struct Plans *plans;
 } Reader;
 

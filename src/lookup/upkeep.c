@@ -84,9 +84,8 @@ upkeep_note_use(const Request *request)
 Upkeep *
 upkeep_read(const EntryRef *entry)
 {
-	return entry->header.upkeep_size > 0 ?
-			   store_copy_section(entry, SECTION_UPKEEP) :
-			   NULL;
+	return entry->header.has_upkeep ? store_copy_section(entry, SECTION_EXTRA) :
+									  NULL;
 }
 
 /* One that cannot be set gives another variant, which the caller notices. */
@@ -134,9 +133,9 @@ upkeep_record_failure(const StoreKey *key, const char *message, int64 ttl)
 												 MAX_MESSAGE_SIZE)));
 	appendBinaryStringInfo(
 		&buffer, settings,
-		(int) (entry.header.upkeep_size - (settings - (char *) upkeep)));
+		(int) (entry.header.extra_size - (settings - (char *) upkeep)));
 
-	entry.header.upkeep_size = buffer.len;
-	sections[SECTION_UPKEEP] = buffer.data;
+	entry.header.extra_size = buffer.len;
+	sections[SECTION_EXTRA] = buffer.data;
 	store_put(key, entry.header, sections, (PutRules){.only_replaces = true});
 }

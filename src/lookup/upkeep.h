@@ -7,7 +7,7 @@
 
 #include "lookup/lookup.h"
 
-/* An entry's SECTION_UPKEEP. */
+/* The SECTION_EXTRA of an entry of a TTL cache. */
 typedef struct Upkeep
 {
 	uint64 retry_at; /* after a failure; see store_time() */

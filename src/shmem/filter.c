@@ -225,6 +225,16 @@ deactivate(Filter *filter)
 	pg_atomic_write_u64(&filter->active, 0);
 }
 
+/* A writer could not add its key.  A build under way comes to nothing too. */
+void
+filter_disable(Filter *filter)
+{
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	deactivate(filter);
+	pg_atomic_write_u64(&filter->building, 0);
+	LWLockRelease(lock);
+}
+
 static inline bool
 is_overfull(Span span, uint64 keys)
 {

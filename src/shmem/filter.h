@@ -34,6 +34,7 @@ extern int64 filter_refused_keys(CacheId cache);
 extern pg_atomic_uint32 *filter_directory_version;
 extern Filter *filter_find(uint64 salt);
 extern bool filter_add(Filter *filter, uint64 hash);
+extern void filter_disable(Filter *filter);
 extern void filter_count_changes(Filter *filter, int64 added, int64 removed);
 
 /* For the worker that builds one. */

@@ -55,8 +55,11 @@ typedef struct StampState
 /* Advances whenever DDL starts or finishes committing, anywhere. */
 pg_atomic_uint64 *stamps_ddl_activity;
 
+/* The key words, and then the coarse ones. */
+StampWord *stamps_all_words;
+
 static StampState *state;
-static StampWord *key_words;
+
 static uint32 key_word_count;
 static StampWord *coarse_words;
 static uint32 coarse_word_count;
@@ -65,22 +68,26 @@ static pg_atomic_uint32 *ddl_in_flight; /* one for each coarse word */
 void
 stamps_attach(bool create)
 {
+	Size words_size;
+
 	key_word_count = segment_size() / MEMORY_PER_KEY_WORD;
 	coarse_word_count =
 		Max(segment_size() / MEMORY_PER_COARSE_WORD, MIN_COARSE_WORDS);
 
+	words_size =
+		sizeof(StampWord) * ((Size) key_word_count + coarse_word_count);
+
 	state = segment_take(sizeof(StampState));
 	stamps_ddl_activity = segment_take(sizeof(pg_atomic_uint64));
-	key_words = segment_take(sizeof(StampWord) * key_word_count);
-	coarse_words = segment_take(sizeof(StampWord) * coarse_word_count);
+	stamps_all_words = segment_take(words_size);
+	coarse_words = &stamps_all_words[key_word_count];
 	ddl_in_flight = segment_take(sizeof(pg_atomic_uint32) * coarse_word_count);
 	if (!create)
 		return;
 
 	memset(state, 0, sizeof(StampState));
 	pg_atomic_init_u64(stamps_ddl_activity, 0);
-	memset(key_words, 0, sizeof(StampWord) * key_word_count);
-	memset(coarse_words, 0, sizeof(StampWord) * coarse_word_count);
+	memset(stamps_all_words, 0, words_size);
 	memset(ddl_in_flight, 0, sizeof(pg_atomic_uint32) * coarse_word_count);
 }
 
@@ -98,7 +105,8 @@ stamp_key_word(uint64 hash, uint32 neighbour)
 {
 	uint32 index = hash_to_range(hash >> 32, key_word_count) + neighbour;
 
-	return &key_words[index < key_word_count ? index : index - key_word_count];
+	return &stamps_all_words[index < key_word_count ? index :
+													  index - key_word_count];
 }
 
 StampWord *

@@ -43,6 +43,21 @@ extern void stamps_note_prepared_ddl(void);
 extern bool stamps_begin_prepared_ddl(void);
 extern void stamps_end_prepared_ddl(void);
 
+/* An entry names words by their place among all of them. */
+extern StampWord *stamps_all_words;
+
+static inline uint32
+stamp_word_number(const StampWord *word)
+{
+	return word - stamps_all_words;
+}
+
+static inline StampWord *
+stamp_word_at(uint32 number)
+{
+	return &stamps_all_words[number];
+}
+
 /* Does the snapshot see every writer of this word as finished? */
 static inline bool
 stamp_is_settled(uint64 word, const Horizon *horizon, Snapshot snapshot)

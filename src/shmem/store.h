@@ -26,7 +26,7 @@ typedef enum Section
 {
 	SECTION_ROWS,
 	SECTION_JSON,
-	SECTION_UPKEEP
+	SECTION_EXTRA /* a Reach if it is exact, and otherwise an Upkeep */
 } Section;
 
 #define SECTION_COUNT 3
@@ -40,8 +40,9 @@ typedef struct EntryHeader
 	uint32 lifetime; /* ms; zero for no end */
 	uint32 rows_size;
 	uint32 json_size;
-	uint16 upkeep_size;
-	uint16 key_size;
+	uint16 extra_size;
+	uint16 key_size : 15;
+	uint16 has_upkeep : 1;
 } EntryHeader;
 
 /* An entry that was found.  Nothing pins it, so reading it can fail. */
@@ -109,7 +110,7 @@ entry_section_size(const EntryHeader *header, Section section)
 {
 	if (section == SECTION_ROWS)
 		return header->rows_size;
-	return section == SECTION_JSON ? header->json_size : header->upkeep_size;
+	return section == SECTION_JSON ? header->json_size : header->extra_size;
 }
 
 /* With SECTION_COUNT, this is the size of the whole entry. */

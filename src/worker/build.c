@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/rowkey.h"
 #include "lookup/reader.h"
 #include "shmem/filter.h"
 #include "shmem/progress.h"
@@ -55,58 +56,39 @@ is_in_the_way(const Build *build)
 	return false;
 }
 
-static void
-add_row(const Build *build, TupleTableSlot *row, const AttrNumber *attnos)
-{
-	const Definition *definition = build->definition;
-	uint64 hashes[MAX_KEY_COLUMNS];
-
-	for (int part = 0; part < definition->analysis.key_count; part++)
-	{
-		bool isnull;
-		Datum value = slot_getattr(row, attnos[part], &isnull);
-
-		if (isnull)
-			return;
-		hashes[part] =
-			keytype_hash(&definition->analysis.keys[part].type, value);
-	}
-	filter_add_scanned(filter_of(build->job->cache),
-					   filter_hash(&definition->lanes[0], hashes));
-}
-
-/* Reads uncommitted and recently dead rows too.  False if it had to give way.
- */
+/* Reads uncommitted and recently dead rows too.  False if it had to give up. */
 static bool
 scan_leaf(Build *build, Oid relid, MemoryContext row_context)
 {
-	const Analysis *analysis = &build->definition->analysis;
+	const Definition *definition = build->definition;
+	const Occurrence *source = linitial(definition->analysis.occurrences);
 	Relation table = table_open(relid, NoLock);
 	TupleTableSlot *row = table_slot_create(table, NULL);
-	AttrNumber attnos[MAX_KEY_COLUMNS];
-	bool may_go_on = true;
+	RowKey *key = rowkey_compile(source->terms, table);
+	bool may_go_on = key != NULL;
 	SnapshotData snapshot;
 	TableScanDesc scan;
-	MemoryContext caller;
-
-	/* Partitions may order their columns differently. */
-	for (int part = 0; part < analysis->key_count; part++)
-		attnos[part] = get_attnum(relid, analysis->keys[part].name);
 
 	InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
 	scan = table_beginscan(table, &snapshot, 0, NULL);
 	while (may_go_on && table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
-		caller = MemoryContextSwitchTo(row_context);
-		add_row(build, row, attnos);
+		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		uint64 hashes[MAX_KEY_COLUMNS];
+		RowKeyResult result = rowkey_hash(key, row, hashes);
+
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
+		if (result == ROWKEY_HASHED)
+			filter_add_scanned(filter_of(build->job->cache),
+							   filter_hash(&definition->lanes[0], hashes));
+		may_go_on = result != ROWKEY_UNKNOWN;
 		if (++build->rows % ROWS_BETWEEN_CHECKS != 0)
 			continue;
 		CHECK_FOR_INTERRUPTS();
 		progress_report(PHASE_BUILDING_FILTER, build->job->relid, build->rows,
 						build->expected_rows);
-		may_go_on = !is_in_the_way(build);
+		may_go_on &= !is_in_the_way(build);
 	}
 	table_endscan(scan);
 	ExecDropSingleTupleTableSlot(row);

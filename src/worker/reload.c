@@ -160,10 +160,10 @@ reload_entries(const Job *job, Seat seat)
 							   .started = store_time(GetCurrentTimestamp())};
 		EntryRef entry;
 
-		if (find_entry(&reloading, store_key_by_hash(job->cache, hash),
+		if (!worker_transact(read_options, &reloading, 0) &&
+			find_entry(&reloading, store_key_by_hash(job->cache, hash),
 					   &entry) &&
-			entry_has_expired(&entry.header) &&
-			!worker_transact(read_options, &reloading, 0))
+			entry_has_expired(&entry.header))
 			reload(&reloading);
 		MemoryContextReset(context);
 	}

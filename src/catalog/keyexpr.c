@@ -1,0 +1,161 @@
+/*
+ * keyexpr.c
+ *		Keys that are an expression of a table's columns, such as lower(email).
+ *
+ * Every writer evaluates such an expression, under its own role and settings,
+ * and must get what any reader would.  So it may use only built-in functions
+ * that follow no setting.  They must be strict, so that the NULLs of an outer
+ * join give no key.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parser.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+#include "utils/syscache.h"
+
+#include "catalog/builtins.h"
+#include "catalog/keyexpr.h"
+#include "catalog/types.h"
+#include "compat.h"
+
+static bool
+has_plain_text(Oid type)
+{
+	Analysis unused = {0};
+
+	return type < FirstGenbkiObjectId && type_traits(&unused, type) == 0;
+}
+
+static bool
+is_zoned(Oid type)
+{
+	return type == TIMESTAMPTZOID || type == TIMETZOID;
+}
+
+static bool
+is_unsafe_function(Oid oid, void *context)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
+	Form_pg_proc function;
+	bool takes_zone = false;
+	Builtin kind;
+
+	if (oid >= FirstGenbkiObjectId || !tuple)
+		return true;
+	function = (Form_pg_proc) GETSTRUCT(tuple);
+	kind = builtin_classify(function);
+	for (int i = 0; i < function->pronargs; i++)
+		takes_zone |= is_zoned(function->proargtypes.values[i]);
+
+	/* Text search reads dictionaries, and output functions follow settings. */
+	return function->provolatile != PROVOLATILE_IMMUTABLE ||
+		   !function->proisstrict || function->proretset ||
+		   function->prorettype == CSTRINGOID ||
+		   function->prorettype == TSVECTOROID ||
+		   function->prorettype == TSQUERYOID ||
+		   !(kind == BUILTIN_PURE || (kind == BUILTIN_ZONED && !takes_zone &&
+									  !is_zoned(function->prorettype)));
+}
+
+static bool
+is_unsafe(Node *node, TupleDesc desc)
+{
+	switch (nodeTag(node))
+	{
+		case T_Var:
+			return ((Var *) node)->varattno <= 0 ||
+				   compat_is_virtual(
+					   TupleDescAttr(desc, ((Var *) node)->varattno - 1));
+		case T_Const:
+			return !has_plain_text(exprType(node));
+		case T_CoerceViaIO:
+			if (!has_plain_text(exprType(node)) ||
+				!has_plain_text(exprType((Node *) ((CoerceViaIO *) node)->arg)))
+				return true;
+			break;
+		case T_FuncExpr:
+		case T_OpExpr:
+			if (check_functions_in_node(node, is_unsafe_function, NULL))
+				return true;
+			break;
+		case T_RelabelType:
+		case T_List:
+			break;
+		default:
+			return true;
+	}
+	return expression_tree_walker(node, is_unsafe, desc);
+}
+
+bool
+keyexpr_is_safe(Node *expression, TupleDesc desc)
+{
+	return !is_unsafe(expression, desc);
+}
+
+/* So that the text is the same, and means the same, in every session. */
+static int
+fix_settings(void)
+{
+	static const char *const settings[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"quote_all_identifiers", "off"},
+		{"standard_conforming_strings", "on"},
+		{"transform_null_equals", "off"},
+		{"array_nulls", "on"}};
+	int level = NewGUCNestLevel();
+
+	for (Size i = 0; i < lengthof(settings); i++)
+		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR,
+								 false);
+	return level;
+}
+
+char *
+keyexpr_to_text(Node *expression, Oid relid)
+{
+	int level = fix_settings();
+	char *sql = deparse_expression(
+		expression, deparse_context_for(get_rel_name(relid), relid), false,
+		true);
+
+	AtEOXact_GUC(false, level);
+	return sql;
+}
+
+/* Raises an error if it does not parse, and returns NULL if it is not safe. */
+Node *
+keyexpr_from_text(const char *sql, Relation table)
+{
+	int level = fix_settings();
+	ParseState *parser = make_parsestate(NULL);
+	RawStmt *raw = linitial(raw_parser(sql, RAW_PARSE_PLPGSQL_EXPR));
+	List *targets = castNode(SelectStmt, raw->stmt)->targetList;
+	Node *expression = NULL;
+
+	addNSItemToQuery(parser,
+					 addRangeTableEntryForRelation(
+						 parser, table, AccessShareLock, NULL, false, false),
+					 false, true, true);
+	if (list_length(targets) == 1)
+	{
+		expression =
+			transformExpr(parser, linitial_node(ResTarget, targets)->val,
+						  EXPR_KIND_INDEX_EXPRESSION);
+		assign_expr_collations(parser, expression);
+	}
+	free_parsestate(parser);
+	AtEOXact_GUC(false, level);
+	return expression && keyexpr_is_safe(expression, RelationGetDescr(table)) ?
+			   expression :
+			   NULL;
+}
