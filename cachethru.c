@@ -16,6 +16,7 @@
 #include "settings.h"
 #include "shmem/jobs.h"
 #include "shmem/segment.h"
+#include "transparent/transparent.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -42,6 +43,13 @@ check_max_entries(int *value, void **extra, GucSource source)
 						"cachethru.memory.",
 						MIN_ENTRIES);
 	return *value == 0 || *value >= MIN_ENTRIES;
+}
+
+static void
+assign_enabled(bool value, void *extra)
+{
+	if (value != cachethru_enabled)
+		transparent_replan();
 }
 
 /* These can be defined only while the postmaster starts. */
@@ -89,7 +97,7 @@ define_settings(void)
 	DefineCustomBoolVariable(
 		"cachethru.enabled", "Answers lookups from the cache.",
 		"Off bypasses it. Invalidation never stops.", &cachethru_enabled,
-		cachethru_enabled, PGC_USERSET, 0, NULL, NULL, NULL);
+		cachethru_enabled, PGC_USERSET, 0, NULL, assign_enabled, NULL);
 }
 
 /* Without preloading there is no cache, but definitions and lookups work. */
@@ -104,6 +112,7 @@ _PG_init(void)
 		segment_reserve();
 		ddlstamps_init();
 		launcher_register();
+		transparent_init();
 	}
 	label_register_provider();
 	definitions_init();

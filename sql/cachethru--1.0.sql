@@ -17,6 +17,11 @@ CREATE FUNCTION cachethru.note_write() RETURNS trigger
 CREATE FUNCTION cachethru.plan_read(internal) RETURNS internal
 	AS 'MODULE_PATHNAME', 'cachethru_plan_read' LANGUAGE C STRICT;
 
+-- Stands for a cache in a query's range table.  SQL cannot call it.
+CREATE FUNCTION cachethru.marker(anyelement, internal, VARIADIC "any")
+	RETURNS SETOF anyelement
+	AS 'MODULE_PATHNAME', 'cachethru_marker' LANGUAGE C STABLE PARALLEL RESTRICTED;
+
 -- Where the library is not preloaded, a restore still needs its label provider
 -- and DROP EXTENSION its hook.
 CREATE FUNCTION cachethru.load_library() RETURNS event_trigger

@@ -15,6 +15,7 @@
 #include "parser/parse_relation.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
+#include "storage/procarray.h"
 #include "storage/sinvaladt.h"
 #include "utils/acl.h"
 #include "utils/wait_event.h"
@@ -52,6 +53,22 @@ typedef RTEPermissionInfo CompatPermission;
 						 ShareRowExclusiveLock)
 #define compat_is_json_constructor(node) IsA(node, JsonConstructorExpr)
 
+/* The table or view that an entry of a rewritten query names, if any. */
+#define compat_source_of(rte) \
+	((rte)->rtekind == RTE_RELATION || (rte)->rtekind == RTE_SUBQUERY ? \
+		 (rte)->relid : \
+		 InvalidOid)
+#define compat_source_permission(query, rte) compat_permission(query, rte)
+
+/* That entry as it was before the rewriter, if it is a view's. */
+static inline RangeTblEntry *
+compat_unexpanded(RangeTblEntry *rte)
+{
+	rte->rtekind = RTE_RELATION;
+	rte->subquery = NULL;
+	return rte;
+}
+
 #else
 
 typedef RangeTblEntry CompatPermission;
@@ -69,6 +86,25 @@ typedef RangeTblEntry CompatPermission;
 	EnableDisableTriggerNew(rel, name, fires_when, false, false, \
 							ShareRowExclusiveLock)
 #define compat_is_json_constructor(node) false
+
+/* Here the rewriter moves a view's entry to the head of the view's own query.
+ */
+static inline RangeTblEntry *
+compat_unexpanded(RangeTblEntry *rte)
+{
+	RangeTblEntry *first = rte->subquery && rte->subquery->rtable != NIL ?
+							   linitial(rte->subquery->rtable) :
+							   NULL;
+
+	return first && first->relkind == RELKIND_VIEW && !first->inFromCl ? first :
+																		 rte;
+}
+
+#define compat_source_of(rte) \
+	(compat_unexpanded(rte)->rtekind == RTE_RELATION ? \
+		 compat_unexpanded(rte)->relid : \
+		 InvalidOid)
+#define compat_source_permission(query, rte) compat_unexpanded(rte)
 
 #endif
 
@@ -92,6 +128,9 @@ typedef RangeTblEntry CompatPermission;
 
 /* 18 added arguments, virtual columns, and a range table entry for GROUP BY. */
 #if PG_VERSION_NUM >= 180000
+
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
 
 #define compat_try_lock(tag, mode) \
 	(LockAcquireExtended(tag, mode, false, true, false, NULL, false) != \

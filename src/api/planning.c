@@ -41,15 +41,16 @@ planned_source(Node *argument)
 static bool
 source_is_parallel_safe(PlannerInfo *root, Oid relid)
 {
+	const Definition *definition;
 	const Analysis *analysis;
 	ListCell *cell;
 
 	if (!OidIsValid(relid))
 		return false;
 	LockRelationOid(relid, AccessShareLock);
-	if (!definition_exists(relid))
+	if (!(definition = definition_find(relid)))
 		return false;
-	analysis = &definition_get(relid)->analysis;
+	analysis = &definition->analysis;
 	root->glob->relationOids =
 		list_concat(root->glob->relationOids, analysis->relations);
 	foreach(cell, analysis->function_uses)

@@ -185,9 +185,8 @@ find_words(Definition *definition)
 }
 
 static void
-build(Definition *definition)
+build(Definition *definition, Label *label)
 {
-	Label *label = label_require(definition->relid);
 	Analysis *analysis = &definition->analysis;
 
 	definition->options = &label->options;
@@ -224,12 +223,13 @@ definition_is_current(const Definition *definition)
 }
 
 /*
- * The caller holds a lock on the source.  Raises an error if it has no cache.
+ * The caller holds a lock on the source.  Returns NULL if it has no cache.
  * An invalidation that arrives meanwhile can leave the result already invalid.
  */
 Definition *
-definition_get(Oid relid)
+definition_find(Oid relid)
 {
+	Label *label;
 	DefinitionEntry *entry;
 	Definition *definition;
 	MemoryContext context;
@@ -271,21 +271,39 @@ definition_get(Oid relid)
 	entry->definition = definition;
 
 	caller = MemoryContextSwitchTo(context);
-	build(definition);
+	label = label_read(relid);
+	if (label)
+		build(definition, label);
 	MemoryContextSwitchTo(caller);
+	return label ? definition : NULL;
+}
+
+Definition *
+definition_get(Oid relid)
+{
+	Definition *definition = definition_find(relid);
+
+	if (!definition)
+		label_report_missing(relid);
 	return definition;
 }
 
-/* Spares a catalog scan if this backend knows the cache already. */
-bool
-definition_exists(Oid relid)
+/* One that only says how to query the source.  It goes with the transaction. */
+Definition *
+definition_uncached(Oid relid, List *key_attnos)
 {
-	DefinitionEntry *entry =
-		definitions ? hash_search(definitions, &relid, HASH_FIND, NULL) : NULL;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Definition *definition = palloc0(sizeof(Definition));
+	Label *label =
+		label_make(relid, options_to_json("", list_length(key_attnos), NULL));
 
-	return (entry && entry->definition &&
-			definition_is_current(entry->definition)) ||
-		   label_read(relid) != NULL;
+	for (int part = 0; part < list_length(key_attnos); part++)
+		label->key_attnos[part] = (AttrNumber) list_nth_int(key_attnos, part);
+	definition->relid = relid;
+	definition->context = TopTransactionContext;
+	build(definition, label);
+	MemoryContextSwitchTo(caller);
+	return definition;
 }
 
 void

@@ -43,7 +43,8 @@ extern bool definitions_have_own_ddl;
 
 extern void definitions_init(void);
 extern Definition *definition_get(Oid relid);
-extern bool definition_exists(Oid relid);
+extern Definition *definition_find(Oid relid);
+extern Definition *definition_uncached(Oid relid, List *key_attnos);
 extern bool definition_is_current(const Definition *definition);
 extern void definitions_end_transaction(void);
 

@@ -435,6 +435,25 @@ collect_conditions(QueryLevel *level, Node *node)
 	return entries;
 }
 
+/* The conditions that a range table entry's rows must pass to take part. */
+List *
+keymap_deciding_clauses(Query *query, int varno)
+{
+	QueryLevel level = {.query = query};
+	List *clauses = NIL;
+	ListCell *cell;
+
+	collect_conditions(&level, (Node *) query->jointree);
+	foreach(cell, level.conditions)
+	{
+		Condition *condition = lfirst(cell);
+
+		if (bms_is_member(varno, condition->decides))
+			clauses = lappend(clauses, condition->clause);
+	}
+	return clauses;
+}
+
 /* The caller fills in the level's items and sublinks. */
 QueryLevel *
 keymap_add_level(Analysis *analysis, Query *query, QueryLevel *outer)

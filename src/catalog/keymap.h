@@ -31,6 +31,7 @@ typedef struct QueryLevel
 
 extern QueryLevel *keymap_add_level(Analysis *analysis, Query *query,
 									QueryLevel *outer);
+extern List *keymap_deciding_clauses(Query *query, int varno);
 extern void keymap_solve(Analysis *analysis, FromItem *source);
 
 #endif

@@ -103,6 +103,15 @@ keytype_agrees(const KeyType *key, Oid type, Oid collation)
 		   equality_collation(collation) == equality_collation(key->collation);
 }
 
+/* Is a value of this base type a key as it is, but for an integer's width? */
+bool
+keytype_takes(const KeyType *key, Oid type)
+{
+	return type == key->type ||
+		   (is_text_type(type) && is_text_type(key->type)) ||
+		   (is_integer_type(type) && is_integer_type(key->type));
+}
+
 bool
 keytype_is_equality(const KeyType *key, Oid opno, Oid collation)
 {

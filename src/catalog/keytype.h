@@ -5,6 +5,7 @@
 #ifndef CACHETHRU_KEYTYPE_H
 #define CACHETHRU_KEYTYPE_H
 
+#include "catalog/pg_type.h"
 #include "fmgr.h"
 
 typedef struct KeyType
@@ -21,9 +22,22 @@ typedef struct KeyType
 
 extern bool keytype_init(KeyType *key, Oid type, Oid collation);
 extern bool keytype_agrees(const KeyType *key, Oid type, Oid collation);
+extern bool keytype_takes(const KeyType *key, Oid type);
 extern bool keytype_is_equality(const KeyType *key, Oid opno, Oid collation);
 extern bool keytype_equality_is_identity(Oid opno, Oid collation);
 extern uint64 keytype_hash_general(KeyType *key, Datum value);
+
+static inline bool
+is_integer_type(Oid type)
+{
+	return type == INT8OID || type == INT4OID || type == INT2OID;
+}
+
+static inline bool
+is_text_type(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
 
 static inline int64
 keytype_integer(int16 length, Datum value)

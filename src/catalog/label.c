@@ -156,19 +156,26 @@ label_read(Oid relid)
 	return labels ? linitial(labels) : NULL;
 }
 
+void
+label_report_missing(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (!name)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", relid)));
+	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("relation \"%s\" has no cache", name),
+					errhint("Define one with cache_create().")));
+}
+
 Label *
 label_require(Oid relid)
 {
 	Label *label = label_read(relid);
-	char *name = label ? NULL : get_rel_name(relid);
 
-	if (!label && !name)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("relation with OID %u does not exist", relid)));
 	if (!label)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("relation \"%s\" has no cache", name),
-						errhint("Define one with cache_create().")));
+		label_report_missing(relid);
 	return label;
 }
 

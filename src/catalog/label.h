@@ -20,6 +20,7 @@ typedef struct Label
 extern void label_register_provider(void);
 extern Label *label_make(Oid relid, char *json);
 extern Label *label_read(Oid relid);
+extern void label_report_missing(Oid relid);
 extern Label *label_require(Oid relid);
 extern List *label_read_all(void);
 extern List *labels_named(List *labels, const char *name);

@@ -122,7 +122,7 @@ options_to_json(const char *name, int key_count, const NullableDatum *arguments)
 	appendStringInfo(json, "{\"format\": %d, \"name\": ", FORMAT_VERSION);
 	escape_json(json, name);
 	appendStringInfo(json, ", \"key_count\": %d", key_count);
-	for (int i = 0; i < OPTION_ARGUMENTS; i++)
+	for (int i = 0; arguments && i < OPTION_ARGUMENTS; i++)
 	{
 		if (arguments[i].isnull)
 			continue;
@@ -268,15 +268,6 @@ check_background_options(CacheOptions *options)
 							options->refresh_every > 0;
 }
 
-static void
-refuse_if(bool is_used, const char *option)
-{
-	if (is_used)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cache option \"%s\" is not supported", option),
-						errhint("Leave the option out.")));
-}
-
 /* Raises an error unless the JSON is a valid definition. */
 CacheOptions
 options_from_json(const char *json)
@@ -290,7 +281,6 @@ options_from_json(const char *json)
 							.admit_after = 1};
 
 	read_fields(&options, json);
-	refuse_if(options.transparent, "transparent");
 
 	check_consistency(&options);
 	check_lifetimes(&options);

@@ -17,7 +17,6 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_trigger.h"
 #include "commands/defrem.h"
-#include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -25,14 +24,13 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/extension.h"
 #include "catalog/identity.h"
 #include "catalog/locks.h"
 #include "catalog/triggers.h"
 #include "catalog/watch.h"
 #include "compat.h"
 
-#define EXTENSION "cachethru"
-#define FUNCTION_SCHEMA "cachethru"
 #define FUNCTION_NAME "note_write"
 
 #define EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
@@ -52,17 +50,7 @@ typedef struct Installed
 Oid
 triggers_function(void)
 {
-	Oid extension = get_extension_oid(EXTENSION, true);
-	Oid function = GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(FUNCTION_NAME),
-		PointerGetDatum(buildoidvector(NULL, 0)),
-		ObjectIdGetDatum(get_namespace_oid(FUNCTION_SCHEMA, true)));
-
-	return OidIsValid(extension) &&
-				   getExtensionOfObject(ProcedureRelationId, function) ==
-					   extension ?
-			   function :
-			   InvalidOid;
+	return extension_function(FUNCTION_NAME, NULL, 0);
 }
 
 /* Returns NULL if it is not one of ours, or would miss some writes. */
@@ -199,10 +187,10 @@ name_is_taken(const char *name)
 static char *
 choose_name(Oid relid)
 {
-	char *name = makeObjectName(EXTENSION, get_rel_name(relid), NULL);
+	char *name = makeObjectName(EXTENSION_NAME, get_rel_name(relid), NULL);
 
 	for (int suffix = 2; name_is_taken(name); suffix++)
-		name = makeObjectName(EXTENSION, get_rel_name(relid),
+		name = makeObjectName(EXTENSION_NAME, get_rel_name(relid),
 							  psprintf("%d", suffix));
 	return name;
 }
@@ -241,8 +229,7 @@ write_trigger(Oid function, const Installed *trigger)
 	identity_restore(caller);
 
 	/* So that DROP EXTENSION needs no CASCADE. */
-	ObjectAddressSet(extension, ExtensionRelationId,
-					 get_extension_oid(EXTENSION, false));
+	ObjectAddressSet(extension, ExtensionRelationId, extension_oid());
 	recordDependencyOn(&address, &extension, DEPENDENCY_AUTO_EXTENSION);
 	CommandCounterIncrement();
 }
@@ -455,7 +442,7 @@ triggers_make_way(const CreateTrigStmt *statement)
 	Installed *trigger;
 
 	if (statement->replace || strcmp(NameListToString(statement->funcname),
-									 FUNCTION_SCHEMA "." FUNCTION_NAME) != 0)
+									 INTERNAL_SCHEMA "." FUNCTION_NAME) != 0)
 		return;
 	function = triggers_function();
 	relid = RangeVarGetRelid(statement->relation, NoLock, false);

@@ -15,12 +15,12 @@
 #include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
-#include "commands/extension.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/syscache.h"
 
 #include "catalog/ddlstamps.h"
+#include "catalog/extension.h"
 #include "catalog/follow.h"
 #include "catalog/transaction.h"
 #include "catalog/triggers.h"
@@ -51,8 +51,7 @@ object_dropped(Oid class, Oid object, int column)
 	if (class == RelationRelationId && column == 0 &&
 		(label = label_read(object)) != NULL)
 		follow_note_drop(label);
-	else if (class == ExtensionRelationId &&
-			 object == get_extension_oid("cachethru", true))
+	else if (class == ExtensionRelationId && object == extension_oid())
 		remove_all_caches();
 }
 

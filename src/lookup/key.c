@@ -43,18 +43,6 @@ struct KeyInput
 	Oid io_parameter;
 };
 
-static inline bool
-is_integer(Oid type)
-{
-	return type == INT8OID || type == INT4OID || type == INT2OID;
-}
-
-static inline bool
-is_text(Oid type)
-{
-	return type == TEXTOID || type == VARCHAROID;
-}
-
 /* Follow what "column = value" does, where that is a cast to the key's type. */
 static Conversion
 conversion_by_operator(const KeyColumn *key, Oid type, Oid *cast)
@@ -91,17 +79,13 @@ conversion_by_operator(const KeyColumn *key, Oid type, Oid *cast)
 static Conversion
 choose_conversion(const KeyColumn *key, Oid type, Oid *cast)
 {
-	Oid key_type = key->type.type;
-
-	if (type == key_type || (is_text(type) && is_text(key_type)))
-		return CONVERT_NOTHING;
-	if (is_text(type))
+	if (keytype_takes(&key->type, type))
+		return is_integer_type(type) ? CONVERT_INTEGER : CONVERT_NOTHING;
+	if (is_text_type(type))
 		return CONVERT_TEXT;
 	if (type == UNKNOWNOID)
 		return CONVERT_CSTRING;
-	if (is_integer(key_type) && is_integer(type))
-		return CONVERT_INTEGER;
-	if (is_integer(key_type) && type == NUMERICOID)
+	if (is_integer_type(key->type.type) && type == NUMERICOID)
 		return CONVERT_NUMERIC_TO_INTEGER;
 	return conversion_by_operator(key, type, cast);
 }
@@ -154,6 +138,20 @@ key_begin(Lookup *lookup, int key_count)
 	{
 		lookup->values = palloc(sizeof(Datum) * key_count);
 		lookup->hashes = palloc(sizeof(uint64) * key_count);
+	}
+}
+
+/* For a key that is set but not yet looked up, and may point into itself. */
+void
+key_move(Lookup *to, const Lookup *from)
+{
+	bool is_inline = from->values == &from->one_value;
+
+	*to = *from;
+	if (is_inline)
+	{
+		to->values = &to->one_value;
+		to->hashes = &to->one_hash;
 	}
 }
 

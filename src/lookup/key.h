@@ -14,6 +14,8 @@ extern KeyInput *key_input(Reader *reader, int part, Oid type);
 extern void key_begin(Lookup *lookup, int key_count);
 extern void key_set(Lookup *lookup, KeyInput *input, Datum value, bool isnull);
 
+extern void key_move(Lookup *to, const Lookup *from);
+
 extern void key_hash(const Definition *definition, Lookup *lookup);
 extern bool key_encode(const Request *request, Lookup *lookup);
 extern bool key_decode(const Request *request, const StoreKey *key,

@@ -30,8 +30,30 @@ typedef struct Miss
 	bool stops_waiting;
 } Miss;
 
-/* A source may itself look things up, and must not wait then. */
 static int loads_under_way = 0;
+
+/* Is a source running?  It may itself look things up, but must not wait then.
+ */
+bool
+miss_is_loading(void)
+{
+	return loads_under_way > 0;
+}
+
+static void
+run_query(const Request *request, List *lookups)
+{
+	loads_under_way++;
+	PG_TRY();
+	{
+		query_load(request, lookups);
+	}
+	PG_FINALLY();
+	{
+		loads_under_way--;
+	}
+	PG_END_TRY();
+}
 
 /* Load each answer, and its JSON if that was asked for.  Stores nothing. */
 void
@@ -40,7 +62,7 @@ miss_read_source(const Request *request, List *lookups)
 	ListCell *cell;
 
 	if (!probe_load(request, lookups))
-		query_load(request, lookups);
+		run_query(request, lookups);
 	foreach(cell, lookups)
 	{
 		Answer *answer = &((Lookup *) lfirst(cell))->answer;
@@ -60,18 +82,9 @@ load_and_count(const Request *request, List *lookups)
 	/* It counts as an error until it has returned. */
 	counts[COUNTER_LOADS]++;
 	counts[COUNTER_LOAD_ERRORS]++;
-	loads_under_way++;
-	PG_TRY();
-	{
-		miss_read_source(request, lookups);
-	}
-	PG_FINALLY();
-	{
-		loads_under_way--;
-		counts[COUNTER_LOAD_TIME] += GetCurrentTimestamp() - started;
-	}
-	PG_END_TRY();
+	miss_read_source(request, lookups);
 	counts[COUNTER_LOAD_ERRORS]--;
+	counts[COUNTER_LOAD_TIME] += GetCurrentTimestamp() - started;
 	return started;
 }
 
@@ -85,9 +98,9 @@ verdict_stands(const Request *request)
 	{
 		if (!request->definition->is_valid)
 			return false;
-		reader = reader_open(request->definition->relid);
+		reader = reader_try_open(request->definition->relid);
 	}
-	return reader->verdict.may_store &&
+	return reader && reader->verdict.may_store &&
 		   reader->verdict.digest == request->verdict.digest;
 }
 
@@ -168,8 +181,7 @@ choose_step(const Request *request, Miss *miss, int *flights_held)
 		flight_is_futile(&miss->flight))
 		return STEP_LOAD;
 	if (!flight_try_begin(&miss->flight))
-		return miss->stops_waiting || loads_under_way > 0 ? STEP_LOAD :
-															STEP_WAIT;
+		return miss->stops_waiting || miss_is_loading() ? STEP_LOAD : STEP_WAIT;
 
 	/* The last loader may have finished since we looked. */
 	step = look_again(request, miss);

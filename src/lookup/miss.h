@@ -7,6 +7,7 @@
 
 #include "lookup/lookup.h"
 
+extern bool miss_is_loading(void);
 extern void miss_resolve(const Request *request, List *lookups);
 extern void miss_read_source(const Request *request, List *lookups);
 

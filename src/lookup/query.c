@@ -10,6 +10,8 @@
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "optimizer/planner.h"
+#include "tcop/tcopprot.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -105,12 +107,11 @@ prepare(const char *sql, int count, Oid *types)
 	return plan;
 }
 
-/* With no types, the values are of the key's own. */
-static SPIPlanPtr
-prepare_one_key(const Analysis *analysis, const Oid *given_types)
+/* Fills in the parameters' types: the key's own, unless others are given. */
+static char *
+one_key_sql(const Analysis *analysis, const Oid *given_types, Oid *types)
 {
 	StringInfo sql = makeStringInfo();
-	Oid types[MAX_KEY_COLUMNS];
 
 	append_select(sql, analysis);
 	for (int part = 0; part < analysis->key_count; part++)
@@ -121,7 +122,29 @@ prepare_one_key(const Analysis *analysis, const Oid *given_types)
 		appendStringInfoString(sql, part == 0 ? " WHERE " : " AND ");
 		append_comparison(sql, key, psprintf("$%d", part + 1), types[part]);
 	}
-	return prepare(sql->data, analysis->key_count, types);
+	return sql->data;
+}
+
+static SPIPlanPtr
+prepare_one_key(const Analysis *analysis, const Oid *given_types)
+{
+	Oid types[MAX_KEY_COLUMNS];
+
+	return prepare(one_key_sql(analysis, given_types, types),
+				   analysis->key_count, types);
+}
+
+/* How many rows the planner expects a key to have. */
+double
+query_expected_rows(const Analysis *analysis)
+{
+	Oid types[MAX_KEY_COLUMNS];
+	char *sql = one_key_sql(analysis, NULL, types);
+	List *queries = pg_analyze_and_rewrite_fixedparams(
+		linitial(pg_parse_query(sql)), sql, types, analysis->key_count, NULL);
+
+	return standard_planner(linitial(queries), sql, 0, NULL)
+		->planTree->plan_rows;
 }
 
 /*

@@ -64,7 +64,9 @@ lock_dependencies(Oid relid)
 	Definition *definition;
 	List *relations;
 
-	definition = definition_get(relid);
+	definition = definition_find(relid);
+	if (!definition)
+		return NULL;
 	relations = definition->analysis.relations;
 	for (int i = 1; i < list_length(relations); i++)
 		LockRelationOid(list_nth_oid(relations, i), AccessShareLock);
@@ -290,10 +292,10 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 
 /*
  * Returns a reader whose verdict holds for the active snapshot and the current
- * role.  Call reader_lock() first.  Raises an error if there is no cache.
+ * role.  Call reader_lock() first.  Returns NULL if there is no cache.
  */
 Reader *
-reader_open(Oid relid)
+reader_try_open(Oid relid)
 {
 	Snapshot snapshot;
 	Reader *reader = NULL;
@@ -304,7 +306,8 @@ reader_open(Oid relid)
 
 	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++)
 	{
-		reader = lock_dependencies(relid);
+		if (!(reader = lock_dependencies(relid)))
+			return NULL;
 		if (!reader_is_current(reader))
 			judge(reader, snapshot, definitions_epoch);
 		if (reader->definition->is_valid)
@@ -315,11 +318,29 @@ reader_open(Oid relid)
 		reader->verdict = (Verdict){.bypass_reason = DEFINITION_CHANGED};
 		reader->judged_in.epoch = 0;
 	}
+	return reader;
+}
 
-	if (reader->definition->analysis.key_is_dropped)
-	{
-		reader->judged_in.epoch = 0;
+/* The same, but raises an error if there is no cache or it has lost its key. */
+Reader *
+reader_open(Oid relid)
+{
+	Reader *reader = reader_try_open(relid);
+
+	if (!reader)
+		label_report_missing(relid);
+	else if (reader->definition->analysis.key_is_dropped)
 		analysis_require_cacheable(&reader->definition->analysis);
-	}
+	return reader;
+}
+
+/* One that bypasses, for a plan whose cache has gone or has another key now. */
+Reader *
+reader_open_uncached(Oid relid, List *key_attnos)
+{
+	Reader *reader = create_reader(definition_uncached(relid, key_attnos));
+
+	reader->verdict.bypass_reason = DEFINITION_CHANGED;
+	reader->tally = tally_open(reader->cache);
 	return reader;
 }

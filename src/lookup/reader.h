@@ -78,11 +78,14 @@ typedef struct Reader
 	List *key_inputs;
 	struct ScanPath *probe;
 	List *steps;
+	int row_width;
 	struct Plans *plans;
 } Reader;
 
 extern void reader_lock(Oid relid);
+extern Reader *reader_try_open(Oid relid);
 extern Reader *reader_open(Oid relid);
+extern Reader *reader_open_uncached(Oid relid, List *key_attnos);
 extern const char *reader_standing_bypass(const Definition *definition);
 
 /*

@@ -109,7 +109,7 @@ run_reload(void *argument)
 	Identity worker;
 
 	reader_lock(reloading->job->relid);
-	if (definition_exists(reloading->job->relid))
+	if (label_read(reloading->job->relid))
 	{
 		worker = become_reader(reloading);
 		load_as_reader(reloading);

@@ -1,0 +1,292 @@
+/*
+ * execute.c
+ *		The custom scan: one trip through the read path for each execution.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "lookup/answer.h"
+#include "lookup/key.h"
+#include "lookup/miss.h"
+#include "transparent/transparent.h"
+
+typedef struct CacheScanState
+{
+	CustomScanState base;
+	List *private;
+	List *key_values; /* ExprStates */
+
+	TupleDesc row_desc; /* NULL until the keys have been looked up */
+	Lookup *lookups;
+	int count;
+	Datum *values; /* room for one row */
+	bool *nulls;
+
+	int next_lookup;
+	int64 next_row;
+} CacheScanState;
+
+static inline Oid
+source_of(const CacheScanState *state)
+{
+	return linitial_oid(list_nth(state->private, SCAN_SOURCE));
+}
+
+static bool
+has_key(const Definition *definition, List *attnos)
+{
+	if (definition->analysis.key_count != list_length(attnos))
+		return false;
+	for (int part = 0; part < list_length(attnos); part++)
+	{
+		if (definition->analysis.keys[part].attno != list_nth_int(attnos, part))
+			return false;
+	}
+	return true;
+}
+
+/* Dropping or redefining a view's cache waits for no reader. */
+static Reader *
+open_reader(const CacheScanState *state)
+{
+	List *attnos = list_nth(state->private, SCAN_KEY_ATTNOS);
+	Reader *reader;
+
+	/* The plan has locked the source. */
+	reader = reader_try_open(source_of(state));
+	if (reader && reader->definition->options->transparent &&
+		has_key(reader->definition, attnos))
+		return reader;
+	return reader_open_uncached(source_of(state), attnos);
+}
+
+/* Each key once, as the type compares them, and in the order given. */
+static int
+distinct_keys(const KeyType *type, Lookup *lookups, int count, int part)
+{
+	uint32 size = pg_nextpower2_32(count * 2);
+	Lookup **seen = palloc0(sizeof(Lookup *) * size);
+	KeyType hashing = *type;
+	FmgrInfo equality;
+	int kept = 0;
+
+	fmgr_info(get_opcode(type->equality), &equality);
+	for (int i = 0; i < count; i++)
+	{
+		Datum value = lookups[i].values[part];
+		uint64 place;
+
+		if (lookups[i].kind == KEY_MATCHES_NOTHING)
+			continue;
+		place = hash_step(segment_seed, keytype_hash(&hashing, value));
+		while (seen[place % size] && !DatumGetBool(FunctionCall2Coll(
+										 &equality, type->collation, value,
+										 seen[place % size]->values[part])))
+			place++;
+		if (seen[place % size])
+			continue;
+		key_move(&lookups[kept], &lookups[i]);
+		seen[place % size] = &lookups[kept++];
+	}
+	return kept;
+}
+
+static void
+make_keys(CacheScanState *state, Reader *reader)
+{
+	const Analysis *analysis = &reader->definition->analysis;
+	ExprContext *context = state->base.ss.ps.ps_ExprContext;
+	int array_part = linitial_int(list_nth(state->private, SCAN_ARRAY_PART));
+	NullableDatum values[MAX_KEY_COLUMNS];
+	KeyInput *inputs[MAX_KEY_COLUMNS];
+	Datum *elements = NULL;
+	bool *element_nulls = NULL;
+
+	state->count = 1;
+	for (int part = 0; part < analysis->key_count; part++)
+	{
+		ExprState *value = list_nth(state->key_values, part);
+		Oid type = exprType((Node *) value->expr);
+
+		values[part].value = ExecEvalExpr(value, context, &values[part].isnull);
+		inputs[part] =
+			key_input(reader, part,
+					  part == array_part ? get_base_element_type(type) : type);
+	}
+	if (array_part >= 0 && !values[array_part].isnull)
+	{
+		ArrayType *array = DatumGetArrayTypeP(values[array_part].value);
+		int16 length;
+		bool by_value;
+		char alignment;
+
+		get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value,
+							 &alignment);
+		deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value,
+						  alignment, &elements, &element_nulls, &state->count);
+	}
+
+	state->lookups =
+		palloc_extended(sizeof(Lookup) * state->count, MCXT_ALLOC_HUGE);
+	for (int i = 0; i < state->count; i++)
+	{
+		if (elements)
+			values[array_part] = (NullableDatum){elements[i], element_nulls[i]};
+		key_begin(&state->lookups[i], analysis->key_count);
+		for (int part = 0; part < analysis->key_count; part++)
+			key_set(&state->lookups[i], inputs[part], values[part].value,
+					values[part].isnull);
+	}
+	if (state->count > 1)
+		state->count = distinct_keys(&analysis->keys[array_part].type,
+									 state->lookups, state->count, array_part);
+}
+
+static void
+look_up(CacheScanState *state)
+{
+	EState *executor = state->base.ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
+	bool is_pushed = GetActiveSnapshot() != executor->es_snapshot;
+	Reader *reader;
+	Request request;
+
+	if (is_pushed)
+		PushActiveSnapshot(executor->es_snapshot);
+	reader = open_reader(state);
+	make_keys(state, reader);
+	lookup_begin(&request, reader, FORM_ROWS, PURPOSE_SERVE);
+
+	/* Neither another cache nor a materialized view agreed to old data. */
+	if (!reader->definition->options->is_exact &&
+		(miss_is_loading() || InSecurityRestrictedOperation()))
+		request.verdict.bypass_reason = "its result is being stored";
+	lookup_answer(&request, state->lookups, state->count);
+	if (is_pushed)
+		PopActiveSnapshot();
+
+	state->row_desc = reader->definition->analysis.row_desc;
+	state->values = palloc(sizeof(Datum) * state->row_desc->natts);
+	state->nulls = palloc(sizeof(bool) * state->row_desc->natts);
+	MemoryContextSwitchTo(caller);
+}
+
+static TupleTableSlot *
+store_row(CacheScanState *state, HeapTupleHeader row)
+{
+	TupleTableSlot *slot = state->base.ss.ss_ScanTupleSlot;
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row),
+						   .t_data = row};
+	ListCell *cell;
+
+	heap_deform_tuple(&tuple, state->row_desc, state->values, state->nulls);
+	foreach(cell, (List *) list_nth(state->private, SCAN_OUTPUT_ATTNOS))
+	{
+		int attno = lfirst_int(cell);
+		int column = foreach_current_index(cell);
+
+		slot->tts_values[column] =
+			attno > 0 ? state->values[attno - 1] : PointerGetDatum(row);
+		slot->tts_isnull[column] = attno > 0 && state->nulls[attno - 1];
+	}
+	return ExecStoreVirtualTuple(slot);
+}
+
+static TupleTableSlot *
+next_row(ScanState *node)
+{
+	CacheScanState *state = (CacheScanState *) node;
+
+	if (!state->row_desc)
+		look_up(state);
+	ExecClearTuple(node->ss_ScanTupleSlot);
+	for (; state->next_lookup < state->count; state->next_lookup++)
+	{
+		const Answer *answer = &state->lookups[state->next_lookup].answer;
+
+		if (state->next_row < answer->row_count)
+			return store_row(state, answer_row(answer, state->next_row++));
+		state->next_row = 0;
+	}
+	return node->ss_ScanTupleSlot;
+}
+
+/* Statements that lock rows, the only ones that recheck, have no cache scan. */
+static bool
+recheck_row(ScanState *node, TupleTableSlot *slot)
+{
+	return true;
+}
+
+static void
+begin_scan(CustomScanState *node, EState *executor, int flags)
+{
+	CacheScanState *state = (CacheScanState *) node;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+
+	state->private = plan->custom_private;
+	state->key_values = ExecInitExprList(plan->custom_exprs, &node->ss.ps);
+}
+
+static TupleTableSlot *
+run_scan(CustomScanState *node)
+{
+	return ExecScan(&node->ss, next_row, recheck_row);
+}
+
+static void
+end_scan(CustomScanState *node)
+{
+}
+
+/* The keys are fixed for the statement, so the answers are too. */
+static void
+restart_scan(CustomScanState *node)
+{
+	CacheScanState *state = (CacheScanState *) node;
+
+	state->next_lookup = 0;
+	state->next_row = 0;
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+	const CacheScanState *state = (CacheScanState *) node;
+	int64 counts[COUNTER_ENTRIES] = {0};
+
+	ExplainPropertyText("Cache", get_rel_name(source_of(state)), explain);
+	if (!explain->analyze)
+		return;
+	for (int i = 0; i < state->count; i++)
+		counts[state->lookups[i].outcome]++;
+	ExplainPropertyInteger("Hits", NULL,
+						   state->count - counts[COUNTER_MISSES] -
+							   counts[COUNTER_BYPASSES],
+						   explain);
+	ExplainPropertyInteger("Misses", NULL, counts[COUNTER_MISSES], explain);
+	ExplainPropertyInteger("Bypasses", NULL, counts[COUNTER_BYPASSES], explain);
+}
+
+Node *
+transparent_create_state(CustomScan *plan)
+{
+	static const CustomExecMethods methods = {.CustomName = CACHE_SCAN_NAME,
+											  .BeginCustomScan = begin_scan,
+											  .ExecCustomScan = run_scan,
+											  .EndCustomScan = end_scan,
+											  .ReScanCustomScan = restart_scan,
+											  .ExplainCustomScan =
+												  explain_scan};
+	CacheScanState *state = palloc0(sizeof(CacheScanState));
+
+	NodeSetTag(state, T_CustomScanState);
+	state->base.methods = &methods;
+	return (Node *) state;
+}

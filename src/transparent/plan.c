@@ -1,0 +1,202 @@
+/*
+ * plan.c
+ *		From a call of the marker function to a custom scan.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+
+#include "catalog/extension.h"
+#include "compat.h"
+#include "transparent/transparent.h"
+
+COMPAT_SQL_FUNCTION(cachethru_marker);
+
+static set_rel_pathlist_hook_type next_pathlist_hook;
+
+static Oid marker;
+static uint64 marker_found_at;
+
+static const CustomScanMethods scan_methods = {.CustomName = CACHE_SCAN_NAME,
+											   .CreateCustomScanState =
+												   transparent_create_state};
+
+Datum
+cachethru_marker(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("this function only marks a place in a plan"),
+					errhint("Use cache_rows().")));
+}
+
+/* Returns InvalidOid if this database does not have the extension. */
+Oid
+transparent_marker(void)
+{
+	static const Oid types[] = {ANYELEMENTOID, INTERNALOID, ANYOID};
+
+	if (marker_found_at != definitions_changes)
+	{
+		uint64 changes = definitions_changes;
+
+		marker = extension_function("marker", types, lengthof(types));
+		marker_found_at = changes;
+	}
+	return marker;
+}
+
+static List *
+marker_arguments(const RangeTblEntry *entry)
+{
+	Node *call =
+		entry->rtekind == RTE_FUNCTION ?
+			linitial_node(RangeTblFunction, entry->functions)->funcexpr :
+			NULL;
+
+	return call && IsA(call, FuncExpr) &&
+				   ((FuncExpr *) call)->funcid == marker ?
+			   ((FuncExpr *) call)->args :
+			   NIL;
+}
+
+static Datum
+constant(List *arguments, int position)
+{
+	return list_nth_node(Const, arguments, position)->constvalue;
+}
+
+/* Does the lookup itself see to this clause? */
+static bool
+is_key_clause(Node *clause, const RelOptInfo *relation, const CustomScan *scan,
+			  const Definition *definition)
+{
+	List *attnos = list_nth(scan->custom_private, SCAN_KEY_ATTNOS);
+	int array_part =
+		linitial_int(list_nth(scan->custom_private, SCAN_ARRAY_PART));
+
+	for (int part = 0; definition && part < definition->analysis.key_count &&
+					   part < list_length(attnos);
+		 part++)
+	{
+		const KeyColumn *key = &definition->analysis.keys[part];
+		bool is_array;
+		Node *value = key->attno == list_nth_int(attnos, part) ?
+						  transparent_bound_value(clause, (int) relation->relid,
+												  key, &is_array) :
+						  NULL;
+
+		if (value && is_array == (part == array_part) &&
+			equal(value, list_nth(scan->custom_exprs, part)))
+			return true;
+	}
+	return false;
+}
+
+/* The scan's own tuple has just the columns that are used. */
+static List *
+choose_columns(CustomScan *scan, const RelOptInfo *relation)
+{
+	List *used = list_make2(relation->reltarget->exprs, scan->scan.plan.qual);
+	List *attnos = NIL;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) used, PVC_RECURSE_PLACEHOLDERS))
+	{
+		Var *var = lfirst(cell);
+
+		if (var->varno != (int) relation->relid ||
+			list_member_int(attnos, var->varattno))
+			continue;
+		attnos = lappend_int(attnos, var->varattno);
+		scan->custom_scan_tlist = lappend(
+			scan->custom_scan_tlist,
+			makeTargetEntry((Expr *) copyObject(var),
+							(AttrNumber) list_length(attnos), NULL, false));
+	}
+	return attnos;
+}
+
+static Plan *
+plan_scan(PlannerInfo *root, RelOptInfo *relation, CustomPath *path,
+		  List *targets, List *clauses, List *children)
+{
+	List *arguments = path->custom_private;
+	Oid source = DatumGetObjectId(constant(arguments, MARKER_SOURCE));
+	const Definition *definition = definition_find(source);
+	CustomScan *scan = makeNode(CustomScan);
+	List *key_attnos = NIL;
+	ListCell *cell;
+
+	for (int i = MARKER_KEY; i < list_length(arguments); i += 2)
+	{
+		key_attnos =
+			lappend_int(key_attnos, DatumGetInt32(constant(arguments, i)));
+		scan->custom_exprs =
+			lappend(scan->custom_exprs, list_nth(arguments, i + 1));
+	}
+	scan->custom_private = list_make3(
+		list_make1_oid(source),
+		list_make1_int(DatumGetInt32(constant(arguments, MARKER_ARRAY_PART))),
+		key_attnos);
+
+	foreach(cell, extract_actual_clauses(clauses, false))
+	{
+		if (!is_key_clause(lfirst(cell), relation, scan, definition))
+			scan->scan.plan.qual = lappend(scan->scan.plan.qual, lfirst(cell));
+	}
+	scan->custom_private =
+		lappend(scan->custom_private, choose_columns(scan, relation));
+	scan->scan.plan.targetlist = targets;
+	scan->flags = path->flags;
+	scan->methods = &scan_methods;
+	return &scan->scan.plan;
+}
+
+static void
+set_paths(PlannerInfo *root, RelOptInfo *relation, Index varno,
+		  RangeTblEntry *entry)
+{
+	static const CustomPathMethods path_methods = {
+		.CustomName = CACHE_SCAN_NAME, .PlanCustomPath = plan_scan};
+	List *arguments = marker_arguments(entry);
+	CustomPath *path;
+
+	if (next_pathlist_hook)
+		next_pathlist_hook(root, relation, varno, entry);
+	if (likely(arguments == NIL) || IS_DUMMY_REL(relation))
+		return;
+
+	relation->rows = relation->tuples =
+		DatumGetFloat4(constant(arguments, MARKER_ROWS));
+	path = makeNode(CustomPath);
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = relation;
+	path->path.pathtarget = relation->reltarget;
+	path->path.param_info =
+		get_baserel_parampathinfo(root, relation, relation->lateral_relids);
+	path->path.rows = relation->rows;
+	path->path.total_cost = transparent_cost(relation->rows);
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_private = arguments;
+	path->methods = &path_methods;
+
+	/* The marker itself must never be called. */
+	relation->pathlist = relation->partial_pathlist = NIL;
+	add_path(relation, &path->path);
+}
+
+void
+transparent_plan_init(void)
+{
+	RegisterCustomScanMethods(&scan_methods);
+	next_pathlist_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = set_paths;
+}
