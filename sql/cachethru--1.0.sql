@@ -157,7 +157,8 @@ COMMENT ON VIEW cache_definitions IS 'each cache, its options, and whether it wo
 CREATE FUNCTION cachethru.dependencies() RETURNS TABLE (
 	source regclass,
 	depends_on regclass,
-	scope text)
+	scope text,
+	lacks_index boolean)
 	AS 'MODULE_PATHNAME', 'cachethru_dependencies' LANGUAGE C;
 CREATE VIEW cache_dependencies AS SELECT * FROM cachethru.dependencies();
 COMMENT ON VIEW cache_dependencies
@@ -177,12 +178,16 @@ CREATE FUNCTION cachethru.stats() RETURNS TABLE (
 	waits bigint,
 	evictions bigint,
 	oversized bigint,
+	loaded_keys bigint,
 	entries bigint,
 	bytes bigint,
 	bloom_ready boolean,
 	stats_reset timestamptz)
 	AS 'MODULE_PATHNAME', 'cachethru_stats' LANGUAGE C;
-CREATE VIEW cache_stats AS SELECT * FROM cachethru.stats();
+CREATE VIEW cache_stats AS
+	SELECT *, coalesce((hits + negative_hits + bloom_rejects + stale_hits)
+		* load_time / nullif(loaded_keys, 0), 0) AS time_saved
+	FROM cachethru.stats();
 COMMENT ON VIEW cache_stats
 	IS 'counters of the caches that the caller owns or monitors';
 
@@ -215,8 +220,72 @@ CREATE FUNCTION cachethru.memory() RETURNS TABLE (
 CREATE VIEW cache_memory AS SELECT * FROM cachethru.memory();
 COMMENT ON VIEW cache_memory IS 'the shared memory of all caches on this server';
 
-GRANT SELECT ON cache_definitions, cache_dependencies, cache_stats, cache_progress
-	TO PUBLIC;
+CREATE VIEW cache_advice AS
+WITH counts AS (
+	SELECT *, answered + misses + bypasses AS lookups,
+		misses - entries - evictions - oversized AS reloads
+	FROM cachethru.stats(),
+		LATERAL (SELECT hits + negative_hits + bloom_rejects + stale_hits) AS a(answered)
+), definitions AS (
+	SELECT * FROM cachethru.definitions()
+), dependencies AS (
+	SELECT * FROM cachethru.dependencies()
+)
+SELECT source, 'bypassed' AS problem, format(
+	'Every lookup reads the source, because %s. Remove the cause, then call '
+	'cache_create() again if cache_definitions still shows it.', reason) AS advice
+FROM definitions WHERE state = 'bypassed'
+UNION ALL
+SELECT source, 'no filter', format(
+	'Absent keys reach the table, because %s. Raise cachethru.memory, or pass '
+	'bloom => false.', reason)
+FROM definitions WHERE state = 'active' AND reason IS NOT NULL
+UNION ALL
+SELECT source, 'scope all', format(
+	'Each change to %s drops all entries, and %s of %s lookups have loaded a key '
+	'again. Join that table by equality to one that has the key, keep LIMIT and '
+	'windows within one key, or use consistency => ''ttl''.',
+	depends_on, reloads, lookups)
+FROM dependencies JOIN definitions USING (source) JOIN counts USING (source)
+WHERE scope = 'all' AND key <> '' AND reloads > 0 AND reloads * 10 >= lookups
+UNION ALL
+SELECT source, 'no index', format(
+	'Each miss reads all of %s. Create an index on the columns by which it has the '
+	'key or is joined.', depends_on)
+FROM dependencies WHERE lacks_index
+UNION ALL
+SELECT source, 'too little memory', format(
+	'%s entries were evicted in %s lookups. Raise cachethru.memory, and '
+	'cachethru.max_entries if it is set, or cache fewer columns.', evictions, lookups)
+FROM counts WHERE evictions > 0 AND evictions * 20 >= lookups
+UNION ALL
+SELECT source, 'oversized', format(
+	'%s results were too large to store. Raise cachethru.max_entry_size, or cache '
+	'fewer rows or columns for each key.', oversized)
+FROM counts WHERE oversized > 0
+UNION ALL
+SELECT source, 'saves no time', format(
+	'Only %s of %s lookups were answered from the cache, and the others cost more '
+	'than the plain query. See the reason in cache_explain(), or drop the cache.',
+	answered, lookups)
+FROM counts WHERE lookups >= 100 AND answered * 4 < lookups;
+COMMENT ON VIEW cache_advice IS 'what is costing each cache its hits, and the fix';
+
+COMMENT ON SCHEMA cachethru IS 'internals of cachethru';
+COMMENT ON FUNCTION cachethru.note_write IS 'trigger that invalidates caches';
+COMMENT ON FUNCTION cachethru.plan_read IS 'planner support for the read functions';
+COMMENT ON FUNCTION cachethru.marker IS 'stands for a transparent cache in a plan';
+COMMENT ON FUNCTION cachethru.load_library IS 'loads the library';
+COMMENT ON EVENT TRIGGER cachethru_load_library
+	IS 'lets restores and DROP EXTENSION work where cachethru is not preloaded';
+COMMENT ON FUNCTION cachethru.definitions IS 'rows of cache_definitions';
+COMMENT ON FUNCTION cachethru.dependencies IS 'rows of cache_dependencies';
+COMMENT ON FUNCTION cachethru.stats IS 'rows of cache_stats';
+COMMENT ON FUNCTION cachethru.progress IS 'rows of cache_progress';
+COMMENT ON FUNCTION cachethru.memory IS 'row of cache_memory';
+
+GRANT SELECT ON cache_definitions, cache_dependencies, cache_stats, cache_progress,
+	cache_advice TO PUBLIC;
 REVOKE EXECUTE ON FUNCTION cachethru.memory() FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION cachethru.memory() TO pg_monitor;
 GRANT SELECT ON cache_memory TO pg_monitor;

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
@@ -17,6 +18,7 @@
 #include "catalog/watch.h"
 #include "compat.h"
 #include "lookup/reader.h"
+#include "lookup/scan.h"
 #include "shmem/filter.h"
 #include "shmem/progress.h"
 #include "shmem/store.h"
@@ -43,6 +45,7 @@ typedef struct Inspection
 	Oid relid;
 	const Definition *definition; /* NULL if it could not be analyzed */
 	const char *bypass_reason;
+	List *unindexed; /* tables that a load cannot search by their anchor */
 } Inspection;
 
 static void
@@ -84,16 +87,42 @@ emit(FunctionCallInfo fcinfo, Row *row)
 						 row->nulls);
 }
 
+static bool
+is_indexed(const Occurrence *table)
+{
+	bool has_index = true;
+	ListCell *cell;
+
+	foreach(cell, table->leaves)
+	{
+		Relation leaf = table_open(lfirst_oid(cell), NoLock);
+		ScanPath path = scan_choose_anchor_path(leaf, table);
+
+		has_index &= path.column_count > 0 || path.has_other_index;
+		table_close(leaf, NoLock);
+	}
+	return has_index;
+}
+
 /* The rollback gives up its role, and the locks of what may be many caches. */
 static bool
 inspect_step(void *argument)
 {
 	Inspection *inspection = argument;
+	ListCell *cell;
 
 	LockRelationOid(inspection->relid, AccessShareLock);
 	(void) identity_assume_owner(inspection->relid);
 	inspection->definition = definition_get(inspection->relid);
 	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
+	foreach(cell, inspection->definition->analysis.occurrences)
+	{
+		const Occurrence *table = lfirst(cell);
+
+		if (table->anchor != NIL && !is_indexed(table))
+			inspection->unindexed =
+				lappend_oid(inspection->unindexed, table->relid);
+	}
 	return false;
 }
 
@@ -179,8 +208,8 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(label, label_read_all())
 	{
-		const Definition *definition =
-			inspect(((Label *) lfirst(label))->relid).definition;
+		Inspection inspection = inspect(((Label *) lfirst(label))->relid);
+		const Definition *definition = inspection.definition;
 
 		foreach(cell, definition ? definition->analysis.dependencies : NIL)
 		{
@@ -189,6 +218,10 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 
 			add(&row, ObjectIdGetDatum(dependency->relid), false);
 			add_text(&row, scope_names[dependency->scope]);
+			add(&row,
+				BoolGetDatum(
+					list_member_oid(inspection.unindexed, dependency->relid)),
+				false);
 			emit(fcinfo, &row);
 		}
 	}

@@ -2,7 +2,8 @@
  * entry.c
  *		Answers as the values of entries.
  *
- * The rows section is composite datums, each aligned.  The JSON section is a
+ * The rows section is composite datums, each aligned.  A lone row, which most
+ * entries are, leaves out the start of its header.  The JSON section is a
  * text datum and then its tag; only a key with one row has it.  Either is
  * returned to the caller just as it was copied out.
  *
@@ -22,6 +23,12 @@
 #include "lookup/reach.h"
 #include "lookup/upkeep.h"
 
+/* A datum's length and type, and most of a ctid that means nothing in one. */
+#define OMITTED_HEADER 16
+
+StaticAssertDecl(OMITTED_HEADER <= offsetof(HeapTupleHeaderData, t_infomask2),
+				 "a row's flags must be stored");
+
 static inline Size
 packed_size(HeapTupleHeader row)
 {
@@ -34,7 +41,8 @@ rows_size(const Answer *answer)
 	Size size = 0;
 
 	if (answer->row_count == 1)
-		return HeapTupleHeaderGetDatumLength(answer->first_row);
+		return HeapTupleHeaderGetDatumLength(answer->first_row) -
+			   OMITTED_HEADER;
 	for (int64 i = 0; i < answer->row_count; i++)
 		size += packed_size(answer_row(answer, i));
 	return size;
@@ -46,8 +54,8 @@ pack_rows(const Answer *answer, Size size)
 	char *packed;
 	Size offset = 0;
 
-	if (answer->row_count <= 1)
-		return answer->first_row;
+	if (answer->row_count == 1)
+		return (char *) answer->first_row + OMITTED_HEADER;
 	packed = palloc0(size);
 	for (int64 i = 0; i < answer->row_count; i++)
 	{
@@ -92,6 +100,7 @@ pack(const Request *request, const Answer *answer, bool with_rows,
 	if (rows > limit)
 		return false;
 	header->rows_size = rows;
+	header->has_one_row = answer->row_count == 1;
 	header->json_size = rows + json <= limit ? json : 0;
 	if (header->rows_size > 0)
 		sections[SECTION_ROWS] = pack_rows(answer, rows);
@@ -106,7 +115,7 @@ read_json(const Request *request, Answer *answer, const EntryRef *entry)
 	text *json;
 
 	if (entry->header.json_size == 0 ||
-		!(json = store_copy_section(entry, SECTION_JSON)) ||
+		!(json = store_copy_section(entry, SECTION_JSON, 0)) ||
 		memcmp((char *) json + VARSIZE(json), &request->json_tag,
 			   sizeof(request->json_tag)) != 0)
 		return false;
@@ -116,9 +125,28 @@ read_json(const Request *request, Answer *answer, const EntryRef *entry)
 }
 
 static inline bool
+read_one_row(const Request *request, Answer *answer, const EntryRef *entry)
+{
+	HeapTupleHeader row =
+		store_copy_section(entry, SECTION_ROWS, OMITTED_HEADER);
+
+	if (!row)
+		return false;
+	HeapTupleHeaderSetDatumLength(row,
+								  OMITTED_HEADER + entry->header.rows_size);
+	HeapTupleHeaderSetTypeId(row,
+							 request->definition->analysis.row_desc->tdtypeid);
+	HeapTupleHeaderSetTypMod(row, -1);
+	ItemPointerSetInvalid(&row->t_ctid);
+	answer->first_row = row;
+	answer->row_count = 1;
+	return true;
+}
+
+static bool
 read_rows(Answer *answer, const EntryRef *entry)
 {
-	char *packed = store_copy_section(entry, SECTION_ROWS);
+	char *packed = store_copy_section(entry, SECTION_ROWS, 0);
 	Size offset = 0;
 
 	if (!packed)
@@ -142,7 +170,7 @@ add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
 	EntryHeader header = entry->header;
 
 	answer->json = answer_row_json(answer->first_row);
-	sections[SECTION_EXTRA] = store_copy_section(entry, SECTION_EXTRA);
+	sections[SECTION_EXTRA] = store_copy_section(entry, SECTION_EXTRA, 0);
 	if (sections[SECTION_EXTRA] &&
 		pack(request, answer, true, &header, sections) && header.json_size > 0)
 		store_put(&lookup->key, header, sections,
@@ -167,7 +195,9 @@ entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
 		lookup->wants_rows = true;
 		return false;
 	}
-	if (!is_done && !read_rows(&lookup->answer, entry))
+	if (!is_done && !(entry->header.has_one_row ?
+						  read_one_row(request, &lookup->answer, entry) :
+						  read_rows(&lookup->answer, entry)))
 		return false;
 
 	lookup->loaded_at = entry->header.loaded_at;

@@ -152,7 +152,7 @@ answer_from_store(const Request *request, Lookup *lookup)
 	return true;
 }
 
-static void
+static inline void
 prefetch_first(const Request *request, Lookup *lookup)
 {
 	const Definition *definition = request->definition;
@@ -197,7 +197,7 @@ lookup_answer(const Request *request, Lookup *lookups, int count)
 		unanswered = answer_batch_from_store(request, lookups, count);
 	else
 	{
-		prepare(request, lookups);
+		prefetch_first(request, lookups);
 		if (!answer_from_store(request, lookups))
 			unanswered = list_make1(lookups);
 	}

@@ -84,6 +84,7 @@ load_and_count(const Request *request, List *lookups)
 	counts[COUNTER_LOAD_ERRORS]++;
 	miss_read_source(request, lookups);
 	counts[COUNTER_LOAD_ERRORS]--;
+	counts[COUNTER_LOADED_KEYS] += list_length(lookups);
 	counts[COUNTER_LOAD_TIME] += GetCurrentTimestamp() - started;
 	return started;
 }

@@ -93,12 +93,9 @@ plan_leaf(const Occurrence *table, Oid relid)
 {
 	Relation relation = table_open(relid, NoLock);
 	Leaf *leaf = palloc0(sizeof(Leaf));
-	List *types = NIL;
 	ListCell *cell;
 
-	foreach(cell, table->anchor)
-		types = lappend(types, &((Pin *) lfirst(cell))->carrier->type);
-	leaf->path = scan_choose_path(relation, table->terms, types);
+	leaf->path = scan_choose_anchor_path(relation, table);
 	leaf->is_readable = leaf->path.column_count == list_length(table->terms) ||
 						(leaf->anchor = rowkey_compile(table->terms, relation));
 
@@ -427,7 +424,7 @@ reach_collect(const Request *request, const Lookup *lookup, Size *size)
 bool
 reach_is_unchanged(const Request *request, const EntryRef *entry)
 {
-	Reach *reach = store_copy_section(entry, SECTION_EXTRA);
+	Reach *reach = store_copy_section(entry, SECTION_EXTRA, 0);
 	int count = (int) ((entry->header.extra_size - offsetof(Reach, words)) /
 					   sizeof(uint32));
 	uint64 digest;

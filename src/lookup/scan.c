@@ -122,6 +122,17 @@ scan_choose_path(Relation table, List *terms, List *key_types)
 	return best;
 }
 
+ScanPath
+scan_choose_anchor_path(Relation leaf, const Occurrence *table)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	foreach(cell, table->anchor)
+		types = lappend(types, &((Pin *) lfirst(cell))->carrier->type);
+	return scan_choose_path(leaf, table->terms, types);
+}
+
 /* An index built over broken HOT chains misses rows that old snapshots see. */
 static bool
 index_is_too_new(Relation index)

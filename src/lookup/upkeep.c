@@ -84,8 +84,9 @@ upkeep_note_use(const Request *request)
 Upkeep *
 upkeep_read(const EntryRef *entry)
 {
-	return entry->header.has_upkeep ? store_copy_section(entry, SECTION_EXTRA) :
-									  NULL;
+	return entry->header.has_upkeep ?
+			   store_copy_section(entry, SECTION_EXTRA, 0) :
+			   NULL;
 }
 
 /* One that cannot be set gives another variant, which the caller notices. */
@@ -116,8 +117,9 @@ upkeep_record_failure(const StoreKey *key, const char *message, int64 ttl)
 	EntryRef entry;
 
 	if (!store_find(key, &entry) || !(upkeep = upkeep_read(&entry)) ||
-		!(sections[SECTION_ROWS] = store_copy_section(&entry, SECTION_ROWS)) ||
-		!(sections[SECTION_JSON] = store_copy_section(&entry, SECTION_JSON)))
+		!(sections[SECTION_ROWS] =
+			  store_copy_section(&entry, SECTION_ROWS, 0)) ||
+		!(sections[SECTION_JSON] = store_copy_section(&entry, SECTION_JSON, 0)))
 		return;
 
 	upkeep->retry_at =

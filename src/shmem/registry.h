@@ -22,6 +22,7 @@ typedef enum Counter
 	COUNTER_WAITS,
 	COUNTER_EVICTIONS,
 	COUNTER_OVERSIZED,
+	COUNTER_LOADED_KEYS,
 	COUNTER_ENTRIES, /* a level, like all that follow: never reset */
 	COUNTER_BYTES
 } Counter;

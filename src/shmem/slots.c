@@ -96,7 +96,7 @@ slots_remove(const SlotTable *table, Slot *slot)
 }
 
 /*
- * Keep the table between an eighth and a half full with this many entries.
+ * Keep the table between an eighth and two thirds full with this many entries.
  * If memory for the move is lacking, the error leaves the table as it was.
  */
 void
@@ -107,9 +107,9 @@ slots_fit(const SlotTable *table, uint32 entries)
 	uint32 count = 0;
 	Slot *saved;
 
-	if (entries >= size / 8 && entries <= size / 2)
+	if (entries >= size / 8 && entries <= size / 3 * 2)
 		return;
-	new_size = Min(Max(entries * 4, MIN_SIZE), table->max_size);
+	new_size = Min(Max(entries * 5 / 2, MIN_SIZE), table->max_size);
 	if (new_size == size)
 		return;
 

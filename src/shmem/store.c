@@ -167,6 +167,17 @@ header_at(const Partition *partition, Chunk chunk)
 	return (const EntryHeader *) &partition->arena.base[chunk + 1];
 }
 
+/* Three lines hold a typical entry; a longer one streams. */
+static inline void
+prefetch_entry(const Partition *partition, Chunk chunk)
+{
+	const char *entry = (const char *) &partition->arena.base[chunk];
+
+	__builtin_prefetch(entry);
+	__builtin_prefetch(entry + 64);
+	__builtin_prefetch(entry + 128);
+}
+
 /* A batch calls these two in turn for all its keys, to overlap the waits. */
 void
 store_prefetch_slot(uint64 hash)
@@ -185,14 +196,7 @@ store_prefetch_entry(uint64 hash)
 	Link link;
 
 	if (slots_next(&partition->table, &probe, &link))
-	{
-		const char *entry = (const char *) &partition->arena.base[link.chunk];
-
-		/* Three lines hold a typical entry; a longer one streams. */
-		__builtin_prefetch(entry);
-		__builtin_prefetch(entry + 64);
-		__builtin_prefetch(entry + 128);
-	}
+		prefetch_entry(partition, link.chunk);
 }
 
 static pg_noinline bool
@@ -225,7 +229,7 @@ key_matches(const Partition *partition, Chunk chunk, const StoreKey *key)
 	return memcmp(bytes, key->bytes, key->size) == 0;
 }
 
-static inline Slot *
+static pg_attribute_always_inline Slot *
 find_key(const Partition *partition, const StoreKey *key, Link *link)
 {
 	SlotProbe probe = slots_probe(&partition->table, slot_hash(key->hash));
@@ -233,6 +237,7 @@ find_key(const Partition *partition, const StoreKey *key, Link *link)
 
 	while ((slot = slots_next(&partition->table, &probe, link)) != NULL)
 	{
+		prefetch_entry(partition, link->chunk);
 		pg_read_barrier();
 		if (key_matches(partition, link->chunk, key))
 			break;
@@ -267,18 +272,21 @@ store_find(const StoreKey *key, EntryRef *entry)
 	return is_still_there(entry);
 }
 
-/* Returns a palloc'd copy, or NULL if the entry may have been removed. */
+/*
+ * Returns a palloc'd copy that follows "margin" spare bytes, or NULL if the
+ * entry may have been removed.
+ */
 void *
-store_copy_section(const EntryRef *entry, Section section)
+store_copy_section(const EntryRef *entry, Section section, Size margin)
 {
 	const Arena *arena = &entry->partition->arena;
 	Size size = entry_section_size(&entry->header, section);
 	Size offset = entry_section_offset(&entry->header, section);
-	void *copy = palloc(size);
+	char *copy = palloc(margin + size);
 	const void *bytes = arena_peek(arena, entry->link.chunk, offset, size);
 	if (likely(bytes))
-		memcpy(copy, bytes, size);
-	else if (!arena_read(arena, entry->link.chunk, offset, copy, size))
+		memcpy(copy + margin, bytes, size);
+	else if (!arena_read(arena, entry->link.chunk, offset, copy + margin, size))
 		return NULL;
 	return is_still_there(entry) ? copy : NULL;
 }

@@ -41,8 +41,9 @@ typedef struct EntryHeader
 	uint32 rows_size;
 	uint32 json_size;
 	uint16 extra_size;
-	uint16 key_size : 15;
-	uint16 has_upkeep : 1;
+	uint16 key_size : 14;
+	uint16 has_upkeep : 1; /* these two are for the caller */
+	uint16 has_one_row : 1;
 } EntryHeader;
 
 /* An entry that was found.  Nothing pins it, so reading it can fail. */
@@ -86,7 +87,8 @@ extern void store_attach(bool create);
 extern void store_prefetch_slot(uint64 hash);
 extern void store_prefetch_entry(uint64 hash);
 extern bool store_find(const StoreKey *key, EntryRef *entry);
-extern void *store_copy_section(const EntryRef *entry, Section section);
+extern void *store_copy_section(const EntryRef *entry, Section section,
+								Size margin);
 extern void store_touch(const EntryRef *entry);
 
 extern Size store_max_value_size(void);
