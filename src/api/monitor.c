@@ -95,7 +95,7 @@ is_indexed(const Occurrence *table)
 
 	foreach(cell, table->leaves)
 	{
-		Relation leaf = table_open(lfirst_oid(cell), NoLock);
+		Relation leaf = table_open(lfirst_oid(cell), AccessShareLock);
 		ScanPath path = scan_choose_anchor_path(leaf, table);
 
 		has_index &= path.column_count > 0 || path.has_other_index;
