@@ -80,6 +80,8 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 		transaction_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
 	}
 	transaction_schedule(CLEANUP_TIME_INVALIDATION, MyDatabaseId, relid);
+	if (options_keep_loaded(definition->options))
+		transaction_schedule(CLEANUP_START_REFRESH, MyDatabaseId, relid);
 	definitions_epoch++;
 	PG_RETURN_VOID();
 }

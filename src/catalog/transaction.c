@@ -19,6 +19,8 @@
 #include "shmem/store.h"
 #include "shmem/tally.h"
 
+#define RECENT_ITEMS 8
+
 /* Housekeeping only: the stamps are what keep old entries from being served. */
 typedef struct Scheduled
 {
@@ -42,10 +44,17 @@ transaction_schedule(Cleanup cleanup, Oid database, Oid relid)
 {
 	Scheduled *item;
 
-	if (!segment_attached ||
-		(scheduled && scheduled->cleanup == cleanup &&
-		 scheduled->database == database && scheduled->relid == relid))
+	if (!segment_attached)
 		return;
+
+	/* A loop that invalidates key after key schedules the same few things. */
+	item = scheduled;
+	for (int i = 0; item && i < RECENT_ITEMS; item = item->next, i++)
+	{
+		if (item->cleanup == cleanup && item->database == database &&
+			item->relid == relid)
+			return;
+	}
 	item = MemoryContextAlloc(TopTransactionContext, sizeof(Scheduled));
 	*item = (Scheduled){cleanup, database, relid, GetCurrentSubTransactionId(),
 						scheduled};

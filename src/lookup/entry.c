@@ -21,6 +21,7 @@
 #include "lookup/entry.h"
 #include "lookup/probe.h"
 #include "lookup/reach.h"
+#include "lookup/stale.h"
 #include "lookup/upkeep.h"
 
 /* A datum's length and type, and most of a ctid that means nothing in one. */
@@ -261,10 +262,14 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 									GetCurrentTransactionStartTimestamp()),
 		.lifetime = choose_lifetime(
 			options, is_negative ? options->negative_ttl : options->ttl)};
+	PutRules rules = rules_for(request);
 	StoreResult result;
 
+	/* A load that outlasts the ttl can be served in no other way. */
+	rules.is_hot = entry_has_expired(&header);
 	if ((is_negative && options->negative_ttl == 0) ||
-		entry_has_expired(&header))
+		(rules.is_hot &&
+		 (is_negative || !stale_is_within_hot_ttl(options, &header))))
 	{
 		/* An older value must not be served in its stead, as a stale one. */
 		if (options->uses_workers && is_negative)
@@ -281,7 +286,7 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 	if (!add_extra(request, lookup, &header, sections))
 		return false;
 
-	result = store_put(&lookup->key, header, sections, rules_for(request));
+	result = store_put(&lookup->key, header, sections, rules);
 	lookup->found_no_room = result == STORE_FULL;
 	if (result != STORE_DONE)
 		return true;

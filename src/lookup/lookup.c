@@ -22,6 +22,8 @@
  */
 #define PREFETCH_AHEAD 16
 
+#define MAX_LOOKS 8
+
 void
 lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 {
@@ -82,9 +84,8 @@ rejected_by_filter(const Request *request, Lookup *lookup)
 	return true;
 }
 
-/* For a key that is still a miss.  Returns whether it has been answered. */
-bool
-lookup_in_store(const Request *request, Lookup *lookup)
+static pg_attribute_always_inline bool
+look_once(const Request *request, Lookup *lookup)
 {
 	EntryRef entry;
 	bool is_found = store_find(&lookup->key, &entry);
@@ -119,6 +120,38 @@ lookup_in_store(const Request *request, Lookup *lookup)
 	lookup->outcome =
 		lookup->answer.row_count == 0 ? COUNTER_NEGATIVE_HITS : COUNTER_HITS;
 	return true;
+}
+
+/*
+ * Workers replace entries that readers must not miss.  So for their caches, a
+ * miss counts only if nothing in the store changed while we looked.
+ */
+static pg_noinline bool
+look_until_sure(const Request *request, Lookup *lookup)
+{
+	uint32 changes = store_count_changes(&lookup->key);
+
+	for (int looks = 0; looks < MAX_LOOKS && lookup->outcome == COUNTER_MISSES;
+		 looks++)
+	{
+		uint32 before = changes;
+
+		if (look_once(request, lookup))
+			return true;
+		changes = store_count_changes(&lookup->key);
+		if (changes == before)
+			break;
+	}
+	return false;
+}
+
+/* For a key that is still a miss.  Returns whether it has been answered. */
+bool
+lookup_in_store(const Request *request, Lookup *lookup)
+{
+	return look_once(request, lookup) ||
+		   (request->definition->options->uses_workers &&
+			look_until_sure(request, lookup));
 }
 
 /* Leaves the lookup a miss, with its key encoded, or a bypass. */

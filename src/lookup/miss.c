@@ -279,6 +279,7 @@ miss_resolve(const Request *request, List *lookups)
 	for (int i = 0; i < count; i++)
 	{
 		misses[i].lookup = list_nth(lookups, i);
+		misses[i].stops_waiting = cachethru_wait_timeout == 0;
 		if (misses[i].lookup->outcome == COUNTER_MISSES)
 			misses[i].flight.hash = misses[i].lookup->key.hash;
 	}

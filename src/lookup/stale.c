@@ -19,8 +19,8 @@ age_of(const EntryHeader *header)
 	return store_time(GetCurrentTimestamp()) - header->loaded_at;
 }
 
-static bool
-is_within_hot_ttl(const CacheOptions *options, const EntryHeader *header)
+bool
+stale_is_within_hot_ttl(const CacheOptions *options, const EntryHeader *header)
 {
 	/* It is shortened by the same jitter as the entry's ttl was. */
 	return (double) age_of(header) <
@@ -37,7 +37,7 @@ is_within_stale_if_error(const CacheOptions *options, const EntryHeader *header)
 bool
 stale_is_dead(const CacheOptions *options, const EntryHeader *header)
 {
-	return !is_within_hot_ttl(options, header) &&
+	return !stale_is_within_hot_ttl(options, header) &&
 		   !is_within_stale_if_error(options, header);
 }
 
@@ -62,8 +62,8 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 	const CacheOptions *options = request->definition->options;
 	const EntryHeader *header = &entry->header;
 	Upkeep *upkeep = entry_is_negative(header) ? NULL : upkeep_read(entry);
-	bool is_hot =
-		entry->link.reads >= cachethru_k && is_within_hot_ttl(options, header);
+	bool is_hot = entry->link.reads >= cachethru_k &&
+				  stale_is_within_hot_ttl(options, header);
 	bool is_backing_off;
 
 	if (!upkeep || !(is_hot || is_within_stale_if_error(options, header)))

@@ -36,6 +36,14 @@ open_reader(Warming *warming)
 {
 	Reader *reader = reader_open(warming->relid);
 
+	if (!reader->has_privileges && reader->definition->is_valid)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to read \"%s\"",
+					reader->definition->analysis.source_name),
+			 errhint(
+				 "Warming a cache takes the privileges to select from it.")));
 	warming->must_stop = !reader->verdict.may_store;
 	if (warming->must_stop)
 		ereport(NOTICE,

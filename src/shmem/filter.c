@@ -41,6 +41,7 @@ static const double headrooms[] = {2.0, 1.25, 1.02};
 
 #define RETRY_AFTER_FAILURE_MS 1000
 #define RETRY_AFTER_REFUSAL_MS 60000
+#define MAX_SHRINK_DELAY_MS (10 * 60 * 1000)
 
 typedef struct Block
 {
@@ -69,6 +70,7 @@ struct Filter
 	CacheId cache;
 	pg_atomic_uint64 retry_at;
 	int64 refused_keys; /* if there was no room for them */
+	int shrink_delay;	/* ms */
 	pg_atomic_uint64 keys;
 	pg_atomic_uint64 removed_keys;
 };
@@ -250,6 +252,13 @@ has_shrunk(Filter *filter)
 			   pg_atomic_read_u64(&filter->keys) / 2 + MIN_REMOVED_KEYS;
 }
 
+static void
+request_build(Filter *filter)
+{
+	jobs_request(filter->cache, JOB_FILTER,
+				 (TimestampTz) pg_atomic_read_u64(&filter->retry_at));
+}
+
 /* Is there no need to build one with this tag? */
 bool
 filter_is_good(CacheId cache, uint64 tag)
@@ -274,10 +283,10 @@ filter_count_changes(Filter *filter, int64 added, int64 removed)
 		LWLockAcquire(lock, LW_EXCLUSIVE);
 		deactivate(filter);
 		LWLockRelease(lock);
+		jobs_request(filter->cache, JOB_FILTER, 0);
 	}
-	else if (!has_shrunk(filter))
-		return;
-	jobs_request(filter->cache, JOB_FILTER, 0);
+	else if (has_shrunk(filter))
+		request_build(filter);
 }
 
 /* A reader wants a filter with this tag: have one built if there is none. */
@@ -463,12 +472,28 @@ filter_begin(CacheId cache, const FilterBasis *basis, int64 keys)
 	return span.count > 0;
 }
 
+/* Deleted rows stay while a snapshot can see them, so try again, ever later. */
+static void
+plan_next_build(Filter *filter)
+{
+	if (!has_shrunk(filter))
+		filter->shrink_delay = 0;
+	else
+		filter->shrink_delay =
+			Min(Max(filter->shrink_delay * 2, RETRY_AFTER_FAILURE_MS),
+				MAX_SHRINK_DELAY_MS);
+	retry_in(filter, filter->shrink_delay);
+	if (filter->shrink_delay > 0)
+		request_build(filter);
+}
+
 /*
- * Put the new filter to use, given how many keys the scan found.  Returns false
- * if it came out much too small or too large for them.
+ * Put the new filter to use, given how many keys the scan found, and how many
+ * of those only other snapshots can see.  Returns false if it came out much too
+ * small or too large for them.
  */
 bool
-filter_finish(CacheId cache, int64 keys)
+filter_finish(CacheId cache, int64 keys, int64 unseen_keys)
 {
 	Filter *filter = filter_of(cache);
 	bool fits = true;
@@ -482,11 +507,12 @@ filter_finish(CacheId cache, int64 keys)
 	if (registry_is_current(cache) && span.count > 0 && fits)
 	{
 		pg_atomic_fetch_add_u64(&filter->keys, keys);
-		pg_atomic_write_u64(&filter->retry_at, 0);
+		pg_atomic_fetch_add_u64(&filter->removed_keys, unseen_keys);
 		deactivate(filter);
 		pg_atomic_exchange_u64(&filter->active, span.word);
 		pg_atomic_exchange_u64(&filter->building, 0);
 		pg_atomic_write_u64(&filter->tag, filter->basis.tag);
+		plan_next_build(filter);
 	}
 	LWLockRelease(lock);
 	return fits;

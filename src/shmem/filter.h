@@ -41,7 +41,7 @@ extern void filter_count_changes(Filter *filter, int64 added, int64 removed);
 extern bool filter_is_good(CacheId cache, uint64 tag);
 extern bool filter_begin(CacheId cache, const FilterBasis *basis, int64 keys);
 extern void filter_add_scanned(Filter *filter, uint64 hash);
-extern bool filter_finish(CacheId cache, int64 keys);
+extern bool filter_finish(CacheId cache, int64 keys, int64 unseen_keys);
 extern void filter_abandon(CacheId cache);
 extern void filter_request_outdated(void);
 

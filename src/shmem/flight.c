@@ -154,7 +154,7 @@ flight_wait(Flight *flight)
 								   cachethru_wait_timeout))
 	{
 		flight->round_started = now;
-		return cachethru_wait_timeout > 0 && ++flight->round <= MAX_ROUND;
+		return ++flight->round <= MAX_ROUND;
 	}
 
 	ConditionVariablePrepareToSleep(&signal->loaded);

@@ -61,6 +61,7 @@ typedef struct PartitionState
 {
 	LWLock lock; /* guards the partition's index, arena, policy and these */
 	uint32 entries;
+	uint32 changes;
 	Share negatives;
 	Share pinned;
 } PartitionState;
@@ -291,6 +292,19 @@ store_copy_section(const EntryRef *entry, Section section, Size margin)
 	return is_still_there(entry) ? copy : NULL;
 }
 
+/* Waits out any change to the key's partition, and counts those so far. */
+uint32
+store_count_changes(const StoreKey *key)
+{
+	PartitionState *state = partition_of(key->hash)->state;
+	uint32 changes;
+
+	LWLockAcquire(&state->lock, LW_SHARED);
+	changes = state->changes;
+	LWLockRelease(&state->lock);
+	return changes;
+}
+
 void
 store_touch(const EntryRef *entry)
 {
@@ -305,6 +319,7 @@ account(const Partition *partition, Link link, int sign)
 	int64 bytes = sign * (int64) arena_footprint(&partition->arena, link.chunk);
 
 	partition->state->entries += sign;
+	partition->state->changes++;
 	if (link.level > LEVEL_SECOND)
 	{
 		Share *share = link.level == LEVEL_NEGATIVE ?
@@ -470,7 +485,8 @@ put_locked(const Partition *partition, const StoreKey *key,
 {
 	const Policy *policy = &partition->policy;
 	Size size = entry_section_offset(header, SECTION_COUNT);
-	Link link = {.hash = slot_hash(key->hash)};
+	Link link = {.hash = slot_hash(key->hash),
+				 .reads = rules.is_hot ? MAX_K : 0};
 	bool was_ranked = false;
 	uint64 history = 0;
 	Slot *replaced;

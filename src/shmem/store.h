@@ -62,6 +62,7 @@ typedef struct PutRules
 	uint8 admit_after; /* store a new key only from this request on */
 	bool must_not_evict;
 	bool is_pinned;
+	bool is_hot;		/* as if it had been read K times already */
 	bool only_replaces; /* the same load, with other sections */
 } PutRules;
 
@@ -89,6 +90,7 @@ extern void store_prefetch_entry(uint64 hash);
 extern bool store_find(const StoreKey *key, EntryRef *entry);
 extern void *store_copy_section(const EntryRef *entry, Section section,
 								Size margin);
+extern uint32 store_count_changes(const StoreKey *key);
 extern void store_touch(const EntryRef *entry);
 
 extern Size store_max_value_size(void);

@@ -30,6 +30,7 @@ typedef struct Build
 	const Definition *definition;
 	int64 expected_rows;
 	int64 rows;
+	int64 unseen_rows; /* by our own snapshot */
 	bool is_done;
 } Build;
 
@@ -83,6 +84,8 @@ scan_leaf(Build *build, Oid relid, MemoryContext row_context)
 			filter_add_scanned(filter_of(build->job->cache),
 							   filter_hash(&definition->lanes[0], hashes));
 		may_go_on = result != ROWKEY_UNKNOWN;
+		build->unseen_rows +=
+			!table_tuple_satisfies_snapshot(table, row, GetActiveSnapshot());
 		if (++build->rows % ROWS_BETWEEN_CHECKS != 0)
 			continue;
 		CHECK_FOR_INTERRUPTS();
@@ -129,7 +132,7 @@ scan_table(Build *build, const FilterBasis *basis)
 	for (int scans = 0; scans < MAX_SCANS && !build->is_done; scans++)
 	{
 		build->expected_rows = build->rows;
-		build->rows = 0;
+		build->rows = build->unseen_rows = 0;
 		build->is_done =
 			!filter_begin(build->job->cache, basis, build->expected_rows);
 		if (build->is_done)
@@ -142,7 +145,8 @@ scan_table(Build *build, const FilterBasis *basis)
 			if (!scan_leaf(build, lfirst_oid(cell), row_context))
 				return;
 		}
-		build->is_done = filter_finish(build->job->cache, build->rows);
+		build->is_done =
+			filter_finish(build->job->cache, build->rows, build->unseen_rows);
 	}
 }
 

@@ -121,8 +121,9 @@ run_reload(void *argument)
 static void
 reload(Reloading *reloading)
 {
-	/* A load that takes longer than the ttl could not be stored. */
-	int64 timeout = Max(reloading->options.ttl, cachethru_wait_timeout);
+	/* A load that takes longer than its lifetime could not be stored. */
+	int64 timeout = Max(Max(reloading->options.ttl, reloading->options.hot_ttl),
+						cachethru_wait_timeout);
 	ErrorData *error =
 		worker_transact(run_reload, reloading, (int) Min(timeout, INT_MAX));
 
