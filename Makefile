@@ -4,6 +4,8 @@
 #   make demo                     a short tour, with timings
 #   make shell                    psql on the tour's data
 #   make test [ONLY='name ...']   regression files, isolation specs, TAP tests
+#   make soak [DURATION=60]       readers, writers, DDL and crashes at once
+#        [SEED=n]
 #   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
 #   make lint, make format        check all sources; reformat the C files
 #
@@ -30,7 +32,7 @@ ENCODING = UTF8
 NO_LOCALE = 1
 EXTRA_CLEAN = test-results
 
-SCRIPTED = demo shell test bench lint format
+SCRIPTED = demo shell test soak bench lint format
 
 # The scripted goals must work before pg_config is installed.
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)

@@ -26,16 +26,6 @@ record() {
 	if "${@:2}"; then passed=$((passed + 1)); else failures+=("$1"); fi
 }
 
-# keep SUITE FILE...: replaces only those files, so that runs of different
-# tests can share the folder.
-keep() {
-	local folder=$checkout/test-results/$1
-	(($# > 1)) || return 0
-	mkdir -p "$folder"
-	cp "${@:2}" "$folder"
-	if ((EUID == 0)); then chown -R --reference="$checkout" "$checkout/test-results"; fi
-}
-
 # run_installcheck SUITE EXPECTED_DIR OUTPUT_DIR NAME...
 run_installcheck() {
 	local suite=$1 expected=$2 output=$3 names=("${@:4}") name

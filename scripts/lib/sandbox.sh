@@ -112,3 +112,13 @@ start_server() {
 run_sql() {
 	psql --no-psqlrc --quiet --set=ON_ERROR_STOP=1 "$@"
 }
+
+# keep SUITE FILE...: copies to test-results/, and replaces only those files,
+# so that runs of different tests can share the folder.
+keep() {
+	local folder=$checkout/test-results/$1
+	(($# > 1)) || return 0
+	mkdir -p "$folder"
+	cp "${@:2}" "$folder"
+	if ((EUID == 0)); then chown -R --reference="$checkout" "$checkout/test-results"; fi
+}

@@ -1,0 +1,401 @@
+# soak.pl SECONDS SEED LOG: readers, writers, DDL, cancels and restarts against
+# the server in PGDATA, which has run setup.sql and logs to LOG.  The seed fixes
+# each process's choices, but not how the processes interleave.
+
+use strict;
+use warnings;
+
+use DBI;
+use List::Util  qw(sum0 uniq);
+use Time::HiRes qw(sleep time);
+
+my ($duration, $seed, $log) = @ARGV;
+my $deadline = time + $duration;
+
+# Of all lookups in each cache, with those that must bypass counted in.
+my $MIN_HIT_SHARE = 0.3;
+
+my %ROWS =
+  (users => 5000, orders => 8000, teams => 500, regions => 50, rates => 3);
+my %PARENT = (orders => 'users', users => 'teams', teams => 'regions');
+my @COUNTERS = qw(hits negative_hits bloom_rejects misses bypasses evictions);
+
+# Serialization failure, deadlock, duplicate key, too many columns, lock not
+# available, and our own cancels.
+my $EXPECTED_ERROR = qr/^(?:40001|40P01|23505|54011|55P03|57014 .*user request)/;
+my $BAD_LOG_LINE =
+  qr/TRAP:|PANIC:|WARNING:|terminated by signal (?!9:)|exited with exit code (?!1$)/;
+
+# The backend to cancel has just left, or the machine is busy.
+my $HARMLESS_WARNING = qr/is not a PostgreSQL|could not send signal|took too long/;
+
+my ($db, $name, $reports, @sources);
+
+sub pick {
+	my @choices = @_;
+	return $choices[ rand @choices ];
+}
+
+# Mostly low numbers, so that readers and writers meet; a few past the end.
+sub skewed {
+	my ($table, $count, $skew) = @_;
+	my $range = $ROWS{$table} * 1.1;
+	return map { 1 + int $range * rand()**$skew } 1 .. $count;
+}
+
+# Tells the parent to add to a total.
+sub count {
+	my ($what, $amount) = @_;
+	return syswrite $reports, "$what\t" . ($amount // 1) . "\n";
+}
+
+sub fail {
+	my ($kind, $details) = @_;
+	print STDERR "$kind in $name: $details\n";
+	return count($kind);
+}
+
+sub connect_server {
+	my $give_up = time + 120;
+
+	until ($db = DBI->connect('dbi:Pg:', '', '', { PrintError => 0 })) {
+		die "cannot connect: $DBI::errstr\n" if time > $give_up;
+		sleep 0.05;
+	}
+	@$db{qw(RaiseError PrintWarn Warn)} = (1, 0, 0);
+	return;
+}
+
+sub disconnect_server {
+	$db->disconnect;
+	undef $db;
+	return;
+}
+
+# Runs code, and returns false after an error.
+sub attempt {
+	my ($code) = @_;
+
+	connect_server() unless $db;
+	return 1 if eval { $code->(); 1 };
+
+	my $error = $db->state . " $@";
+	my $is_connected = eval { $db->do('ROLLBACK') if $db->ping > 1; $db->ping };
+	disconnect_server() unless $is_connected;
+	fail('errors', $error)
+	  if ($is_connected || $error =~ /^\w+ .*failed: ERROR:/)
+	  && $error !~ $EXPECTED_ERROR;
+	return 0;
+}
+
+# The ways to read a source: each gives a query over the keys in $1, whose
+# columns are "cached" and "plain".  A key bound by "k + 0" is never cached.
+sub comparisons {
+	my ($source, $key, $is_unique) = @_;
+	my $where = "FROM $source r WHERE $key =";
+	my $sorted = 'SELECT array_agg(r::text ORDER BY r::text)';
+	my $each = 'FROM unnest($1::int[]) k';
+	my $all = "($sorted $each, LATERAL (SELECT * $where k + 0 OFFSET 0) r) plain";
+	my %ways = (
+		rows => "k, ($sorted FROM cache_rows(NULL::$source, k) r) cached,
+			($sorted $where k + 0) plain $each",
+		many => "($sorted FROM cache_get_many(NULL::$source, \$1::int[]) r) cached, $all",
+		select_many => "($sorted $where ANY (\$1::int[])) cached, $all",
+		select_one => "($sorted $where \$1::int) cached,
+			($sorted $where k + 0) plain FROM unnest(ARRAY[\$1::int]) k");
+
+	return \%ways unless $is_unique;
+	return {
+		%ways,
+		json => "k, cache_get('$source', k) cached,
+			(SELECT to_json(r) $where k + 0) plain $each",
+		row => "k, cache_get(NULL::$source, k) cached,
+			(SELECT r $where k + 0) plain $each"
+	};
+}
+
+# Only the cached side of a plain SELECT may go through the cache.
+sub check_plan {
+	my ($query, $is_select) = @_;
+	my $scans = grep { /Custom Scan/ } @{ $db->selectcol_arrayref("EXPLAIN $query") };
+
+	fail('errors', "the plain side is cached: $query") if $scans > $is_select;
+	count('transparent plans', $scans);
+	return count('plans', $is_select);
+}
+
+# One statement that compares up to this many keys.
+sub check {
+	my ($most_keys) = @_;
+	my $source = pick(@sources);
+	my $way = pick(sort(keys %$source), grep { $source->{$_} } (qw(json row)) x 2);
+	my $is_select = $way =~ /^select/ ? 1 : 0;
+	my @keys = skewed('users', 1 + rand $most_keys, 12);
+
+	@keys = (uniq @keys)[ 0 .. ($way eq 'select_one' ? 0 : 9) ] if $is_select;
+	@keys = grep { defined } @keys;
+
+	my $keys = $way eq 'select_one' ? $keys[0] : '{' . join(',', @keys) . '}';
+	my $query = "SELECT s::text FROM (SELECT $source->{$way} OFFSET 0) s
+		WHERE cached::text IS DISTINCT FROM plain::text";
+	my $unprepared = $query =~ s/\$1/'$keys'/gr;
+	my $differences =
+	    rand() < 0.2
+	  ? $db->selectcol_arrayref($unprepared)
+	  : $db->selectcol_arrayref($db->prepare_cached($query, {}, 3), {}, $keys);
+
+	fail('differences', substr "$differences->[0]\n$unprepared", 0, 4000)
+	  if @$differences;
+	check_plan($unprepared, $is_select) if rand() < ($is_select ? 0.2 : 0.01);
+	return count($is_select ? 'keys of plain SELECTs' : 'lookups', scalar @keys);
+}
+
+sub begin {
+	my $level = pick(('READ COMMITTED') x 12, ('REPEATABLE READ') x 7, 'SERIALIZABLE');
+	return $db->do("BEGIN ISOLATION LEVEL $level");
+}
+
+sub reader {
+	begin();
+	for (0 .. rand 6) {
+		check(pick(3, 300, 1500));
+		sleep rand 0.1 if rand() < 0.01;    # lets the snapshot grow old
+	}
+	return $db->do('COMMIT');
+}
+
+sub write_rows {
+	my $table = rand() < 0.01 ? 'rates' : pick(qw(users orders) x 4, qw(teams regions));
+	my ($id, $other) = skewed($table, 2, $table eq 'orders' ? 2 : 4);
+	my %row = (value => int rand 1e6);
+
+	# Writers of different rows then meet on one key, with no lock to order them.
+	($row{parent}) = skewed($PARENT{$table}, 1, 6) if $PARENT{$table};
+	$row{bio} = "bio($row{value})" if $table eq 'users';
+
+	my @columns = sort keys %row;
+	my $column = pick(@columns);
+	my $upsert = sprintf 'INSERT INTO %s (id, %s) VALUES (%d, %s)
+		ON CONFLICT (id) DO UPDATE SET %s = excluded.%s',
+	  $table, join(',', @columns), $id, join(',', @row{@columns}), $column, $column;
+
+	return $db->do("UPDATE $table SET value = value + 1") if rand() < 0.001;
+	return $db->do(
+		pick(($upsert) x 6,
+			"DELETE FROM $table WHERE id = $id",
+			"UPDATE $table SET id = $other WHERE id = $id
+				AND NOT EXISTS (SELECT FROM $table WHERE id = $other)"));
+}
+
+# A prepared transaction waits for its process's next turn, across restarts too.
+sub finish_prepared {
+	return unless $db->selectrow_array("SELECT 1 FROM pg_prepared_xacts WHERE gid = '$name'");
+	$db->do(pick(qw(COMMIT COMMIT ROLLBACK)) . " PREPARED '$name'");
+	return count('prepared transactions');
+}
+
+sub end_write {
+	return $db->do(pick(('COMMIT') x 4, 'ROLLBACK', ("PREPARE TRANSACTION '$name'") x 2));
+}
+
+sub writer {
+	sleep rand pick(0.02, 0.02, 0.1);
+	finish_prepared();
+	begin();
+	for (0 .. rand 3) {
+		my $is_nested = rand() < 0.3;
+
+		$db->do('SAVEPOINT s') if $is_nested;
+		write_rows();
+		$db->do(pick('RELEASE s', 'ROLLBACK TO s')) if $is_nested;
+		check(30) if rand() < 0.3;
+	}
+	end_write();
+	return count('writing transactions');
+}
+
+# Steps that must all be done, each in a transaction of its own.
+my @pending_ddl;
+
+sub choose_ddl {
+	my $table = pick(sort keys %ROWS);
+	my $view = pick(qw(spend profile taxed));
+	my $source = pick(qw(users orders), $view);
+	my $version = int rand 1000;
+	my $disable = "ALTER TABLE $table DISABLE TRIGGER ALL";
+	my $enable = "ALTER TABLE $table ENABLE TRIGGER ALL";
+
+	return @{
+		pick([ "TRUNCATE $table", "CALL fill('$table')" ],
+			[ "TRUNCATE $table; CALL fill('$table')" ],
+			[   "ALTER TABLE $table ADD IF NOT EXISTS extra int DEFAULT $version",
+				"ALTER TABLE $table DROP IF EXISTS extra"
+			],
+			[ "CALL define_view('$view', $version)" ],
+			[ "CALL define_cache('$source')" ],
+			[ $disable, $enable ],
+			[ "$disable; UPDATE $table SET value = $version WHERE id < 9; $enable" ]) };
+}
+
+sub migrator {
+	sleep rand 0.03;
+	finish_prepared();
+	sleep rand(@pending_ddl ? 0.3 : 1.5);
+	@pending_ddl = choose_ddl() unless @pending_ddl;
+
+	# A rehearsal, which may be rolled back or prepared.
+	if (rand() < 0.3) {
+		$db->do($_) for 'BEGIN', @pending_ddl;
+		check(30);
+		return end_write();
+	}
+	$db->do($pending_ddl[0]);
+	shift @pending_ddl;
+	return count('DDL statements');
+}
+
+sub some_backend {
+	return pick(
+		@{  $db->selectcol_arrayref(
+				"SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()
+					AND application_name = 'soak' ORDER BY state = 'active' DESC LIMIT 3")
+		});
+}
+
+sub canceller {
+	sleep rand 0.3;
+	my $signal = pick(('cancel') x 9, 'terminate');
+	my $pid = some_backend() or return;
+
+	$db->do("SELECT pg_${signal}_backend($pid)");
+	return count('cancels');
+}
+
+# Clean restarts and crashes take turns.
+my ($restarts, $next_restart) = (0, 0);
+
+sub restarter {
+	$next_restart ||= time + (0.5 + rand) * ($duration < 150 ? $duration / 5 : 30);
+	return sleep 0.1 if time < $next_restart;
+
+	# This also waits for the last recovery to end.
+	my $pid = some_backend() or return;
+
+	if ($restarts % 2) {
+		kill 'KILL', $pid or return;
+		count('crashes by kill -9');
+	}
+	else {
+		system(qw(pg_ctl restart --silent --mode=fast), "--log=$log") == 0
+		  or fail('errors', 'the server did not restart');
+		count('clean restarts');
+	}
+	($restarts, $next_restart) = ($restarts + 1, 0);
+	return;
+}
+
+# Restarts zero the counters, so they are collected as we go.
+sub accountant {
+	sleep 0.2;
+	my $rows = $db->selectall_arrayref('SELECT * FROM cache_stats', { Slice => {} });
+
+	$db->do('SELECT cache_stats_reset()');
+	for my $row (@$rows) {
+		count("$row->{source} $_", $row->{$_}) for @COUNTERS;
+	}
+	return;
+}
+
+# Starts a process for each job, and returns the pipe that they count on.
+sub start_workers {
+	my ($pids, @jobs) = @_;
+
+	pipe my $totals, $reports or die "pipe: $!\n";
+	for my $number (keys @jobs) {
+		my $pid = fork // die "fork: $!\n";
+
+		push @$pids, $pid;
+		next if $pid;
+		$name = "$jobs[$number] $number";
+		srand $seed * 100 + $number;
+		local $ENV{PGAPPNAME} = 'soak';
+		local $SIG{TERM} = sub { $deadline = 0 };
+		attempt(main->can($jobs[$number])) while time < $deadline;
+
+		# Otherwise others could wait for its locks for ever.
+		1 until attempt(\&finish_prepared);
+		disconnect_server();
+		exit 0;
+	}
+	close $reports;
+	return $totals;
+}
+
+# Prints the totals, and returns what is wrong with them.
+sub judge {
+	my ($total, @names) = @_;
+	my ($all_hits, $all_lookups, @faults);
+
+	printf "\n%-10s" . ('%15s' x (@COUNTERS + 1)) . "\n", 'cache', @COUNTERS, 'hit share';
+	for my $source (@names) {
+		my @counts = map { $total->{"$source $_"} // 0 } @COUNTERS;
+		my ($hits, $lookups) = (sum0(@counts[ 0 .. 2 ]), sum0(@counts[ 0 .. 4 ]) || 1);
+
+		printf '%-10s' . ('%15d' x @counts) . "%14.1f%%\n", $source, @counts,
+		  100 * $hits / $lookups;
+		push @faults, "few lookups of $source hit" if $hits / $lookups < $MIN_HIT_SHARE;
+		$all_hits += $hits;
+		$all_lookups += $lookups;
+	}
+	print "\n";
+	for my $event ('writing transactions', 'prepared transactions', 'DDL statements',
+		'cancels', 'clean restarts', 'crashes by kill -9', 'keys of plain SELECTs')
+	{
+		printf "%12d %s\n", $total->{$event} // 0, $event;
+		push @faults, "no $event" unless $total->{$event};
+	}
+	push @faults, map { "no $_" } grep { !$total->{$_} } 'users evictions', 'users bloom_rejects';
+	push @faults, 'few plain SELECTs were cached'
+	  if ($total->{'transparent plans'} // 0) <= ($total->{plans} // 0) / 2;
+	printf "\n%d lookups, %.1f%% hits, %d differences (seed %d, %d seconds)\n",
+	  $total->{lookups}, 100 * $all_hits / $all_lookups, $total->{differences}, $seed,
+	  time - $^T;
+	return @faults;
+}
+
+sub bad_log_lines {
+	open my $file, '<', $log or die "$log: $!\n";
+	my @lines = grep { /$BAD_LOG_LINE/ && !/$HARMLESS_WARNING/ } <$file>;
+	close $file;
+	chomp @lines;
+	return grep { defined } @lines[ 0 .. 9 ];
+}
+
+STDOUT->autoflush;
+connect_server();
+my @definitions = @{ $db->selectall_arrayref('SELECT * FROM sources') };
+@sources = map { (comparisons(@$_)) x $_->[3] } @definitions;
+disconnect_server();
+
+my %total = map { $_ => 0 } qw(lookups differences errors);
+my $totals = start_workers(\my @pids, ('reader') x 4, ('writer') x 4,
+	qw(migrator canceller restarter accountant));
+my $minutes = 0;
+
+while (my $line = <$totals>) {
+	my ($what, $amount) = split /[\t\n]/, $line;
+
+	$total{$what} += $amount;
+	kill 'TERM', @pids if $what eq 'differences' || $what eq 'errors';
+	printf "%d min: %d lookups\n", ++$minutes, $total{lookups}
+	  if time - $^T > 60 * ($minutes + 1);
+}
+$total{errors} += grep { waitpid($_, 0) && $? } @pids;
+
+my @shortfalls = judge(\%total, map { $_->[0] } @definitions);
+my @faults = ((map { "$total{$_} $_" } grep { $total{$_} } qw(differences errors)), bad_log_lines());
+
+# A run that ended early falls short of everything.
+@faults = @shortfalls unless @faults;
+print "FAILED $_\n" for @faults;
+exit(@faults ? 1 : 0);
