@@ -3,13 +3,16 @@
 # These install what is missing, and run on throwaway servers:
 #   make demo                     a short tour, with timings
 #   make shell                    psql on the tour's data
-#   make test [ONLY='name ...']   regression files, isolation specs, TAP tests
+#   make test [ONLY='name ...']   unit, regression, isolation and TAP tests
+#        [JOBS=2]                 ... with this many TAP files at a time
+#   make sanitize [ONLY=...]      tests with assertions, ASan and UBSan
 #   make soak [DURATION=60]       readers, writers, DDL and crashes at once
 #        [SEED=n]
 #   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
 #   make lint, make format        check all sources; reformat the C files
 #
-# PG_CONFIG selects the PostgreSQL installation.
+# PG_CONFIG selects the PostgreSQL installation.  For the goals above but
+# sanitize, PG=15 to PG=18 installs and selects that version instead.
 
 checkout := $(dir $(firstword $(MAKEFILE_LIST)))
 files = $(sort $(patsubst $(checkout)%,%,$(wildcard $(addprefix $(checkout),$(1)))))
@@ -30,9 +33,10 @@ ISOLATION = $(basename $(notdir $(call files,test/isolation/specs/*.spec)))
 ISOLATION_OPTS = --load-extension=cachethru --inputdir=$(srcdir)/test/isolation
 ENCODING = UTF8
 NO_LOCALE = 1
-EXTRA_CLEAN = test-results
+UNIT_TESTS = $(basename $(call files,test/unit/*.c))
+EXTRA_CLEAN = test-results $(UNIT_TESTS)
 
-SCRIPTED = demo shell test soak bench lint format
+SCRIPTED = demo shell test sanitize soak bench lint format
 
 # The scripted goals must work before pg_config is installed.
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
@@ -50,6 +54,14 @@ objdirs = $(sort $(dir $(abspath $(OBJS))))
 $(OBJS) $(OBJS:.o=.bc): $(call files,src/*.h src/*/*.h) | $(objdirs)
 $(objdirs):
 	$(MKDIR_P) $@
+
+# A unit test includes the file that it tests.  The linker drops the functions
+# that it does not call, and with them their need for the server.
+.PHONY: unit-tests
+unit-tests: $(UNIT_TESTS)
+$(UNIT_TESTS): %: %.c $(call files,test/unit/*.h src/*.h src/shmem/*)
+	$(MKDIR_P) $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -ffunction-sections -Wl,--gc-sections $< -o $@
 endif
 
 .PHONY: $(SCRIPTED)

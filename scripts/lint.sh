@@ -23,10 +23,12 @@ lint() {
 # clang counts the warnings that it hides in system headers, unless told not to.
 tidy() {
 	printf '%s\n' cachethru.c src/*.c src/*/*.c | xargs -P "$(nproc)" -I{} \
-		clang-tidy --quiet {} -- -fno-caret-diagnostics -D_GNU_SOURCE -Isrc -isystem "$headers"
+		clang-tidy --quiet {} -- -fno-caret-diagnostics -D_GNU_SOURCE -Isrc -isystem "$headers" \
+		-idirafter scripts/lib/include
 }
 
 lint extension build --keep-going COPT="$warnings -isystem $headers"
+lint 'unit tests' build --keep-going COPT="$warnings -isystem $headers" unit-tests
 lint benchmark build -C bench CFLAGS="-O2 $warnings"
 
 cd "$checkout"

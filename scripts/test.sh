@@ -1,6 +1,6 @@
 #!/bin/bash
-# Runs the regression files, isolation specs and TAP files, or only those named
-# in the arguments.  Each file counts as one test.
+# Runs the unit tests, regression files, isolation specs and TAP files, or only
+# those named in the arguments.  Each file counts as one test.
 
 # shellcheck source=scripts/lib/sandbox.sh
 source "$(dirname "$0")/lib/sandbox.sh"
@@ -11,10 +11,8 @@ failures=()
 
 # Prints the names of the wanted tests among the given files.
 wanted() {
-	local file name
-	for file; do
-		name=$(basename "${file%.*}")
-		[[ $name != cachethru--* ]] || continue
+	local name
+	for name in $(test_names "$@"); do
 		if ((${#only[@]} == 0)) || [[ " ${only[*]} " == *" $name "* ]]; then
 			echo "$name"
 		fi
@@ -50,49 +48,61 @@ run_installcheck() {
 	done
 }
 
-# A file that runs no check fails, although prove would let it pass.
+run_unit() {
+	build "test/unit/$1" && "test/unit/$1"
+}
+
+# run_tap NAME...: runs JOBS files at a time.
 run_tap() {
-	local name=$1 output=$work/tap-$1 pgxs_tests
-	pgxs_tests=$(dirname "$("$PG_CONFIG" --pgxs)")/../test
+	local name
+	(($#)) || return 0
 
-	"${unprivileged[@]}" mkdir -p "$output/tmp_check/log"
-	"${unprivileged[@]}" env TESTDIR="$output" TESTDATADIR="$output/tmp_check" \
-		TESTLOGDIR="$output/tmp_check/log" PG_REGRESS="$pgxs_tests/regress/pg_regress" \
-		prove --norc -I "$PWD/test/lib" -I "$pgxs_tests/perl" "test/t/$name.pl" 2>&1 |
-		tee "$output/prove.log"
-	keep "tap/$name" "$output"/tmp_check/log/*
+	printf '%s\n' "$@" | "${unprivileged[@]}" env \
+		PERL5LIB="$PWD/test/lib:$tap_modules${PERL5LIB:+:$PERL5LIB}" \
+		PG_REGRESS="$(dirname "$("$PG_CONFIG" --pgxs)")/../test/regress/pg_regress" \
+		xargs -n 1 -P "${JOBS:-2}" scripts/lib/tap.sh "$work/tap" || true
 
-	grep -q '^Result: PASS' "$output/prove.log" && return
-	tail -v -n 40 "$output"/tmp_check/log/* </dev/null
-	return 1
+	# A file that runs no check fails, although prove would let it pass.
+	for name; do
+		keep "tap/$name" "$work/tap/$name"/tmp_check/log/*
+		record "tap/$name" grep -q '^Result: PASS' "$work/tap/$name/prove.log"
+	done
 }
 
 need_postgres
-need_packages perl libipc-run-perl
+need_tap_modules
 enter_sandbox
 
+mapfile -t unit < <(wanted test/unit/*.c)
 mapfile -t regress < <(wanted sql/*.sql)
 mapfile -t isolation < <(wanted test/isolation/specs/*.spec)
 mapfile -t tap < <(wanted test/t/*.pl)
 for name in "${only[@]}"; do
-	[[ " ${regress[*]} ${isolation[*]} ${tap[*]} " == *" $name "* ]] ||
+	[[ " ${unit[*]} ${regress[*]} ${isolation[*]} ${tap[*]} " == *" $name "* ]] ||
 		die "no test is named $name (leave out the folder and the suffix)"
 done
 if ((${#only[@]} == 0)); then
+	((${#unit[@]})) || failures+=('unit: no test ran')
 	((${#regress[@]})) || failures+=('regress: no test ran')
 	((${#isolation[@]})) || failures+=('isolation: no test ran')
 	((${#tap[@]})) || failures+=('tap: no test ran')
 fi
 
 install_extension
+for name in "${unit[@]}"; do
+	record "unit/$name" run_unit "$name"
+done
 if ((${#regress[@]} + ${#isolation[@]})); then
 	start_server 'max_prepared_transactions = 10'
 fi
 run_installcheck regress expected . "${regress[@]}"
 run_installcheck isolation test/isolation/expected output_iso "${isolation[@]}"
-for name in "${tap[@]}"; do
-	record "tap/$name" run_tap "$name"
-done
+run_tap "${tap[@]}"
+
+# A background worker can die with no test the wiser.
+if grep -rhE -A 20 --include='*.log' 'TRAP: |runtime error: |ERROR: AddressSanitizer' "$work"; then
+	failures+=('a server failed an assertion or a sanitizer check')
+fi
 
 echo
 if ((${#failures[@]})); then

@@ -1,5 +1,14 @@
 # shellcheck shell=bash
-# Installs the Debian packages that are missing, and disturbs no server.
+# Installs the packages that are missing, and disturbs no server.
+
+# For builds of PostgreSQL.  Root runs them as a user who cannot enter its home.
+cache=${XDG_CACHE_HOME:-~/.cache}/cachethru
+if ((EUID == 0)); then cache=/var/cache/cachethru; fi
+
+die() {
+	echo "$*" >&2
+	exit 1
+}
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -45,19 +54,68 @@ install_server() (
 	need_packages "$1"
 )
 
-# Sets PG_CONFIG, unless the user has: to the newest installed server that is
-# supported, or else to Debian's default one.
-need_postgres() {
-	need_packages gcc libc6-dev
-	[[ -z ${PG_CONFIG-} ]] || return 0
+# Prints the major version of Debian's default server.
+debian_major() {
+	apt_get update
+	apt-cache depends postgresql | grep -oP 'postgresql-\K\d+$'
+}
 
-	local major
-	major=$(printf '%s\n' /usr/lib/postgresql/1[5-8]/bin/postgres | tail -n 1 | cut -d/ -f5)
-	if [[ ! $major =~ ^[0-9]+$ ]]; then
-		apt_get update
-		major=$(apt-cache depends postgresql | grep -oP 'postgresql-\K\d+$')
-		install_server "postgresql-$major"
+# need_cached NAME COMMAND: has COMMAND fill the folder $cache/NAME, only once.
+need_cached() (
+	folder=$cache/$1
+	umask 022
+	mkdir -p "$cache"
+	exec 9>"$folder.lock"
+	flock 9
+	[[ ! -e $folder/complete ]] || return 0
+	rm -rf "$folder"
+	"$2" "$folder"
+	touch "$folder/complete"
+)
+
+install_from_conda() {
+	command -v micromamba >/dev/null ||
+		die "PG=$PG needs micromamba. Install it, or set PG_CONFIG instead."
+	echo "Installing conda-forge's PostgreSQL $PG in $1"
+	micromamba create --quiet --yes --prefix "$1" --override-channels \
+		--channel conda-forge "postgresql=$PG"
+}
+
+# Sets PG_CONFIG.  With PG, to that major version: Debian's if it has it, or else
+# conda-forge's.  Otherwise, unless the user has set it, to the newest installed
+# server that is supported, or else to Debian's default one.
+need_postgres() {
+	local major=${PG-}
+
+	need_packages gcc libc6-dev
+	if [[ -z $major ]]; then
+		[[ -z ${PG_CONFIG-} ]] || return 0
+		major=$(printf '%s\n' /usr/lib/postgresql/1[5-8]/bin/postgres | tail -n 1 | cut -d/ -f5)
+		[[ $major =~ ^[0-9]+$ ]] || major=$(debian_major)
+	elif [[ $major != 1[5-8] ]]; then
+		die 'PG must be 15, 16, 17 or 18'
+	elif [[ ! -x /usr/lib/postgresql/$major/bin/postgres ]] &&
+		[[ -d $cache/$major || $major != "$(debian_major 2>/dev/null)" ]]; then
+		need_cached "$major" install_from_conda
+		PG_CONFIG=$cache/$major/bin/pg_config
+		return
 	fi
+	if is_missing "postgresql-$major"; then install_server "postgresql-$major"; fi
 	need_packages "postgresql-server-dev-$major"
 	PG_CONFIG=/usr/lib/postgresql/$major/bin/pg_config
+}
+
+# Sets tap_modules to the folder of PostgreSQL's Perl modules for tests.  For a
+# build that has none, Debian's will do, whatever their version.
+need_tap_modules() {
+	need_packages perl libipc-run-perl
+	for tap_modules in "$(dirname "$("$PG_CONFIG" --pgxs)")/../test/perl" \
+		/usr/lib/postgresql/1[5-8]/lib/pgxs/src/test/perl; do
+		[[ ! -d $tap_modules ]] || return 0
+	done
+
+	local major
+	major=$(debian_major)
+	need_packages "postgresql-client-$major"
+	tap_modules=/usr/lib/postgresql/$major/lib/pgxs/src/test/perl
 }

@@ -15,7 +15,7 @@ source "$checkout/scripts/lib/packages.sh"
 
 # The caller's libpq settings would lead to the caller's own server.
 for variable in "${!PG@}"; do
-	[[ $variable == PG_* ]] || unset "$variable"
+	[[ $variable == PG || $variable == PG_* ]] || unset "$variable"
 done
 unset MAKEFLAGS MAKELEVEL
 
@@ -24,11 +24,6 @@ unprivileged=()
 if ((EUID == 0)); then
 	unprivileged=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
 fi
-
-die() {
-	echo "$*" >&2
-	exit 1
-}
 
 # Runs a command, and shows its output only if it fails.
 quietly() {
@@ -64,11 +59,13 @@ enter_sandbox() {
 	cp -R "$checkout"/* "$work/checkout"
 	cd "$work/checkout"
 	make -s clean
+
+	# The compiler that PostgreSQL was built with need not be on this machine.
+	export CC=${CC:-$PWD/scripts/lib/cc.sh}
 }
 
-# The compiler that PostgreSQL was built with need not be on this machine.
 build() {
-	make -s -j"$(nproc)" CC="${CC:-gcc}" with_llvm=no "$@"
+	make -s -j"$(nproc)" CC="$CC" with_llvm=no "$@"
 }
 
 # Copies PostgreSQL under $1.  It finds its files relative to its programs,
@@ -111,6 +108,14 @@ start_server() {
 
 run_sql() {
 	psql --no-psqlrc --quiet --set=ON_ERROR_STOP=1 "$@"
+}
+
+# Prints the names of the tests in these files.
+test_names() {
+	local file
+	for file; do
+		[[ $file == sql/cachethru--* ]] || basename "${file%.*}"
+	done
 }
 
 # keep SUITE FILE...: copies to test-results/, and replaces only those files,

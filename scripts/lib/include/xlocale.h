@@ -1,0 +1,2 @@
+/* conda-forge's PostgreSQL 18 includes this header, which glibc has dropped. */
+#include <locale.h>
