@@ -11,6 +11,7 @@
 
 #include "catalog/ddlstamps.h"
 #include "catalog/definition.h"
+#include "catalog/inert.h"
 #include "catalog/transaction.h"
 #include "catalog/utility.h"
 #include "settings.h"
@@ -118,4 +119,5 @@ _PG_init(void)
 	definitions_init();
 	transaction_init();
 	utility_init();
+	inert_init();
 }

@@ -17,7 +17,7 @@ CREATE FUNCTION cachethru.note_write() RETURNS trigger
 CREATE FUNCTION cachethru.plan_read(internal) RETURNS internal
 	AS 'MODULE_PATHNAME', 'cachethru_plan_read' LANGUAGE C STRICT;
 
--- Stands for a cache in a query's range table.  SQL cannot call it.
+-- Stands for a cache in a query's range table.  Calling it is an error.
 CREATE FUNCTION cachethru.marker(anyelement, internal, VARIADIC "any")
 	RETURNS SETOF anyelement
 	AS 'MODULE_PATHNAME', 'cachethru_marker' LANGUAGE C STABLE PARALLEL RESTRICTED;

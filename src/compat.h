@@ -17,11 +17,20 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "storage/sinvaladt.h"
+#include "tcop/tcopprot.h"
 #include "utils/acl.h"
 #include "utils/wait_event.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "cachethru supports PostgreSQL 15 to 18"
+#endif
+
+/* The minor releases of August 2024 added this setting. */
+#ifdef RESTRICT_RELKIND_VIEW
+#define compat_restricts_relation_kinds() \
+	(restrict_nonsystem_relation_kind != 0)
+#else
+#define compat_restricts_relation_kinds() false
 #endif
 
 /* Before 16, PG_FUNCTION_INFO_V1 does not export the function itself. */
@@ -140,6 +149,8 @@ compat_unexpanded(RangeTblEntry *rte)
 #define compat_is_virtual(attribute) \
 	((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define compat_group_exprs(rte) ((rte)->groupexprs)
+#define compat_cast_sql_result(queries, type, desc) \
+	check_sql_fn_retval(queries, type, desc, PROKIND_FUNCTION, false)
 
 #else
 
@@ -150,6 +161,13 @@ compat_unexpanded(RangeTblEntry *rte)
 	index_beginscan(table, index, snapshot, keys, 0)
 #define compat_is_virtual(attribute) false
 #define compat_group_exprs(rte) NIL
+#if PG_VERSION_NUM >= 170000
+#define compat_cast_sql_result(queries, type, desc) \
+	check_sql_fn_retval(queries, type, desc, PROKIND_FUNCTION, false, NULL)
+#else
+#define compat_cast_sql_result(queries, type, desc) \
+	check_sql_fn_retval(queries, type, desc, false, NULL)
+#endif
 
 #endif
 

@@ -88,24 +88,20 @@ lock_by_row_type(Oid type)
 
 /* The slow half of arguments_site(). */
 CallSite *
-arguments_open_site(FunctionCallInfo fcinfo)
+arguments_open_site(FunctionCallInfo fcinfo, Form form)
 {
 	FmgrInfo *caller = fcinfo->flinfo;
 	CallSite *site = caller->fn_extra;
 	Oid relid;
 
 	if (!site)
-	{
 		site = caller->fn_extra =
 			MemoryContextAllocZero(caller->fn_mcxt, sizeof(CallSite));
-		site->source_type = get_fn_expr_argtype(caller, 0);
-		site->is_variadic = get_fn_expr_variadic(caller);
-	}
 	site->epoch = 0;
 	site->only_input = NULL;
 
-	if (site->source_type != TEXTOID)
-		relid = lock_by_row_type(site->source_type);
+	if (form == FORM_ROWS)
+		relid = lock_by_row_type(get_fn_expr_argtype(caller, 0));
 	else
 	{
 		MemoryContext old;

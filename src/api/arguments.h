@@ -11,8 +11,6 @@
 /* What one place in a query remembers between its calls, in fn_extra. */
 typedef struct CallSite
 {
-	Oid source_type;
-	bool is_variadic;
 
 	/* Good while definitions_epoch and the reader's verdict are these. */
 	uint64 epoch;
@@ -23,7 +21,7 @@ typedef struct CallSite
 	text *source_name; /* if given by name */
 } CallSite;
 
-extern CallSite *arguments_open_site(FunctionCallInfo fcinfo);
+extern CallSite *arguments_open_site(FunctionCallInfo fcinfo, Form form);
 extern Oid arguments_relation(FunctionCallInfo fcinfo);
 extern void arguments_key(FunctionCallInfo fcinfo, Reader *reader,
 						  Lookup *lookup);
@@ -43,11 +41,12 @@ arguments_name_is_same(const CallSite *site, FunctionCallInfo fcinfo)
 }
 
 /*
- * The call site, with a current reader for the first argument.  PL/pgSQL keeps
+ * The call site, with a current reader for the first argument: a name for
+ * JSON, and a row type for rows.  PL/pgSQL keeps
  * fn_extra across snapshots and roles, so nothing in it is taken on trust.
  */
 static inline CallSite *
-arguments_site(FunctionCallInfo fcinfo)
+arguments_site(FunctionCallInfo fcinfo, Form form)
 {
 	CallSite *site = fcinfo->flinfo->fn_extra;
 
@@ -56,7 +55,7 @@ arguments_site(FunctionCallInfo fcinfo)
 			   reader_is_current(site->reader) &&
 			   (!site->source_name || arguments_name_is_same(site, fcinfo))))
 		return site;
-	return arguments_open_site(fcinfo);
+	return arguments_open_site(fcinfo, form);
 }
 
 #endif

@@ -13,8 +13,8 @@
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
-#include "catalog/attempt.h"
 #include "catalog/identity.h"
+#include "catalog/inert.h"
 #include "catalog/watch.h"
 #include "compat.h"
 #include "lookup/reader.h"
@@ -109,12 +109,20 @@ static bool
 inspect_step(void *argument)
 {
 	Inspection *inspection = argument;
-	ListCell *cell;
 
 	LockRelationOid(inspection->relid, AccessShareLock);
 	(void) identity_assume_owner(inspection->relid);
 	inspection->definition = definition_get(inspection->relid);
 	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
+	return false;
+}
+
+static bool
+find_unindexed(void *argument)
+{
+	Inspection *inspection = argument;
+	ListCell *cell;
+
 	foreach(cell, inspection->definition->analysis.occurrences)
 	{
 		const Occurrence *table = lfirst(cell);
@@ -211,7 +219,10 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 		Inspection inspection = inspect(((Label *) lfirst(label))->relid);
 		const Definition *definition = inspection.definition;
 
-		foreach(cell, definition ? definition->analysis.dependencies : NIL)
+		if (!definition)
+			continue;
+		inert_attempt(find_unindexed, &inspection);
+		foreach(cell, definition->analysis.dependencies)
 		{
 			const Dependency *dependency = lfirst(cell);
 			Row row = row_for(definition->relid);

@@ -22,7 +22,7 @@ COMPAT_SQL_FUNCTION(cachethru_explain);
 static inline void
 look_up_one(FunctionCallInfo fcinfo, Form form, Lookup *lookup)
 {
-	CallSite *site = arguments_site(fcinfo);
+	CallSite *site = arguments_site(fcinfo, form);
 	Reader *reader = site->reader;
 
 	if (likely(site->only_input))
@@ -43,7 +43,7 @@ look_up_one(FunctionCallInfo fcinfo, Form form, Lookup *lookup)
 static Lookup *
 look_up_many(FunctionCallInfo fcinfo, Form form, int *count)
 {
-	Reader *reader = arguments_site(fcinfo)->reader;
+	Reader *reader = arguments_site(fcinfo, form)->reader;
 	Lookup *lookups = arguments_key_array(fcinfo, reader, count);
 
 	lookup_run(reader, form, lookups, *count);

@@ -129,7 +129,8 @@ typedef struct Analysis
 	bool reads_search_path;
 
 	bool parses_code; /* so this analysis holds for one role and search_path */
-	bool uses_any_name; /* any new relation might shadow one that it reads */
+	bool uses_any_name;	 /* any new relation might shadow one that it reads */
+	bool is_provisional; /* so it is made again for the next transaction */
 	bool checks_domains;
 	bool reads_foreign;
 	bool reads_unknown;

@@ -20,19 +20,22 @@ typedef struct Rule
 	const char *patterns; /* of names, as the shell has them */
 } Rule;
 
-/* Whatever their label: some that print or name a zone are IMMUTABLE. */
-static const Rule any_label_rules[] = {
+#define PRINTING_FUNCTIONS \
+	"concat concat_ws format array_to_string array_to_json row_to_json to_json " \
+	"to_jsonb json*_build_* json*_agg*"
+
+/* These are labelled IMMUTABLE, in some version or for some argument types. */
+static const Rule immutable_rules[] = {
 	{BUILTIN_ZONED,
-	 "timezone date_trunc date_add date_subtract generate_series"},
-	{BUILTIN_PRINTS, "concat concat_ws format array_to_string array_to_json "
-					 "row_to_json to_json to_jsonb json*_build_* json*_agg* "
-					 "quote_literal quote_nullable"},
+	 "age timezone date_trunc date_add date_subtract generate_series"},
+	{BUILTIN_PRINTS, PRINTING_FUNCTIONS},
+	{BUILTIN_OTHER, "pg_partition_root satisfies_hash_partition"},
 };
 
 static const Rule mutable_rules[] = {
 	{BUILTIN_ZONED,
 	 "date date_part extract time timestamp timestamptz make_timestamptz "
-	 "in_range overlaps "
+	 "timezone date_trunc date_add date_subtract generate_series in_range overlaps "
 	 "date_*_timestamptz timestamp_*_timestamptz timestamptz_*_date "
 	 "timestamptz_*_timestamp timestamptz_*_interval to_char to_date "
 	 "to_timestamp"},
@@ -40,6 +43,7 @@ static const Rule mutable_rules[] = {
 	 "to_number money numeric enum_first enum_last enum_range "
 	 "*to_tsquery *to_tsvector ts_headline ts_match_t? xml xml_is_well_formed "
 	 "length convert convert_from convert_to version"},
+	{BUILTIN_PRINTS, PRINTING_FUNCTIONS},
 	{BUILTIN_PARSES, "json*_populate_record* json*_to_record*"},
 	{BUILTIN_ROLE, "current_user getpgusername"},
 	{BUILTIN_SESSION_ROLE, "session_user"},
@@ -50,7 +54,8 @@ static const Rule mutable_rules[] = {
 	{BUILTIN_VOLATILE,
 	 "random* gen_random_uuid uuidv? nextval pg_sleep* array_shuffle "
 	 "array_sample"},
-	{BUILTIN_RUNS_SQL, "*_to_xml* ts_stat ts_rewrite set_config"},
+	{BUILTIN_RUNS_SQL,
+	 "*_to_xml* ts_stat ts_rewrite set_config pg_show_all_settings"},
 };
 
 static bool
@@ -83,15 +88,14 @@ Builtin
 builtin_classify(const FormData_pg_proc *function)
 {
 	const char *name = NameStr(function->proname);
-	bool is_immutable = function->provolatile == PROVOLATILE_IMMUTABLE;
-	Builtin kind = apply_rules(any_label_rules, lengthof(any_label_rules), name,
-							   BUILTIN_PURE);
+
+	if (function->provolatile == PROVOLATILE_IMMUTABLE)
+		return apply_rules(immutable_rules, lengthof(immutable_rules), name,
+						   BUILTIN_PURE);
 
 	/* A time of day finds its zone's offset by today's date. */
-	if (!is_immutable && function->prorettype == TIMETZOID)
+	if (function->prorettype == TIMETZOID)
 		return BUILTIN_CLOCK;
-	if (kind != BUILTIN_PURE || is_immutable)
-		return kind;
 	return apply_rules(mutable_rules, lengthof(mutable_rules), name,
 					   BUILTIN_OTHER);
 }

@@ -63,9 +63,10 @@ uses_relation(const Definition *definition, Oid relid)
 }
 
 static bool
-checks_domains(const Definition *definition, Oid relid)
+uses_types(const Definition *definition, Oid relid)
 {
-	return definition->analysis.checks_domains;
+	return definition->analysis.checks_domains ||
+		   definition->analysis.uses_any_name;
 }
 
 /* Privileges decide which schemas of search_path count. */
@@ -84,7 +85,7 @@ relation_changed(Datum arg, Oid relid)
 static void
 type_changed(Datum arg, int cache, uint32 hash)
 {
-	invalidate_where(checks_domains, InvalidOid);
+	invalidate_where(uses_types, InvalidOid);
 }
 
 /* Our own changes cannot be told from others', but they come with an xid. */
@@ -323,7 +324,8 @@ definitions_end_transaction(void)
 	{
 		Definition *definition = entry->definition;
 
-		if (definition && definition->is_valid && definition->is_complete)
+		if (definition && definition->is_valid && definition->is_complete &&
+			!definition->analysis.is_provisional)
 			continue;
 		hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
 		if (definition)

@@ -144,14 +144,15 @@ update_cache(Label *label)
 {
 	ErrorData *error = attempt(install_triggers, label);
 
-	if (error)
+	if (!error)
+		follow_prune_later(label->options.name);
+	else if (OidIsValid(identity_owner(label->relid)) &&
+			 compat_owns_relation(label->relid, GetUserId()))
 		ereport(WARNING, (errcode(error->sqlerrcode),
 						  errmsg("the cache on \"%s\" is bypassed",
 								 get_rel_name(label->relid)),
 						  errdetail_internal("%s", error->message),
 						  error->hint ? errhint("%s", error->hint) : 0));
-	else
-		follow_prune_later(label->options.name);
 }
 
 /* Migration tools change a view by dropping it and creating it again. */
@@ -325,7 +326,8 @@ prune_triggers(void *argument)
 
 	if (labels != NIL)
 		analyze_as_owner(&analysis, linitial(labels));
-	if (!analysis.obstacle.message)
+	/* Under another search_path, its functions may read other tables. */
+	if (!analysis.obstacle.message && !analysis.uses_any_name)
 		triggers_prune(cache_name, labels != NIL ? &analysis : NULL, false);
 	return true;
 }

@@ -11,35 +11,21 @@
 #include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
-#include "executor/functions.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/analyze.h"
-#include "parser/parser.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/regproc.h"
 #include "utils/syscache.h"
 
 #include "catalog/builtins.h"
 #include "catalog/functions.h"
-#include "catalog/identity.h"
-#include "catalog/queries.h"
+#include "catalog/sqlbody.h"
 #include "catalog/types.h"
 #include "compat.h"
 #include "shmem/hash.h"
-
-typedef struct Call
-{
-	Analysis *analysis;
-	HeapTuple tuple;
-	Form_pg_proc function;
-	Node *node; /* NULL for a function that an aggregate calls */
-	Actor actor;
-} Call;
 
 static char *
 name_of(const Call *call)
@@ -74,8 +60,8 @@ note_opaque(Analysis *analysis, const char *what, const char *culprit)
 	note_unknown_reads(analysis);
 }
 
-static void
-note_opaque_function(const Call *call)
+void
+functions_note_opaque(const Call *call)
 {
 	note_opaque(call->analysis, "calls opaque function", name_of(call));
 }
@@ -161,7 +147,7 @@ visit_builtin(const Call *call)
 			if (call->node)
 				type_check_parsing(analysis, exprType(call->node));
 			else
-				note_opaque_function(call);
+				functions_note_opaque(call);
 			break;
 		case BUILTIN_SESSION_ROLE:
 			analysis->reads_role = analysis->reads_session_role = true;
@@ -180,11 +166,13 @@ visit_builtin(const Call *call)
 							   name_of(call));
 			break;
 		case BUILTIN_VOLATILE:
+			/* It checks a privilege of its own. */
+			analysis->reads_role |= call->function->oid == F_NEXTVAL;
 			analysis_needs_ttl(analysis, "calls volatile function",
 							   name_of(call));
 			break;
 		case BUILTIN_RUNS_SQL:
-			note_opaque_function(call);
+			functions_note_opaque(call);
 			break;
 		case BUILTIN_OTHER:
 			analysis_needs_ttl(
@@ -215,8 +203,9 @@ visit_aggregate(const Call *call)
 	}
 }
 
-static Datum
-attribute_of(const Call *call, AttrNumber attno)
+/* Returns zero if it is NULL. */
+Datum
+functions_attribute(const Call *call, AttrNumber attno)
 {
 	bool isnull;
 	Datum value = SysCacheGetAttr(PROCOID, call->tuple, attno, &isnull);
@@ -227,7 +216,7 @@ attribute_of(const Call *call, AttrNumber attno)
 static bool
 sets_search_path(const Call *call)
 {
-	Datum settings = attribute_of(call, Anum_pg_proc_proconfig);
+	Datum settings = functions_attribute(call, Anum_pg_proc_proconfig);
 	Datum *items;
 	int count = 0;
 
@@ -245,110 +234,11 @@ sets_search_path(const Call *call)
 }
 
 /* Its caller decides what the names in its text mean. */
-static void
-note_name_lookups(const Call *call)
+void
+functions_note_name_lookups(const Call *call)
 {
-	if (call->function->oid >= FirstNormalObjectId && !sets_search_path(call))
+	if (!sets_search_path(call))
 		call->analysis->reads_role = call->analysis->reads_search_path = true;
-}
-
-/*
- * The call that tells the parser a function's argument types and collation.
- * Returns NULL if it is polymorphic and they are not known.
- */
-static Node *
-typed_call(const Call *call)
-{
-	if (call->node && !IsA(call->node, RowCompareExpr))
-		return call->node;
-	for (int i = 0; i < call->function->pronargs; i++)
-	{
-		if (IsPolymorphicType(call->function->proargtypes.values[i]))
-			return NULL;
-	}
-	return (Node *) makeNode(FuncExpr);
-}
-
-static void
-visit_text_body(const Call *call, Actor actor)
-{
-	Analysis *analysis = call->analysis;
-	char *body = TextDatumGetCString(attribute_of(call, Anum_pg_proc_prosrc));
-	Node *node = typed_call(call);
-	SQLFunctionParseInfoPtr parameters;
-	ListCell *cell;
-
-	if (!node)
-	{
-		note_opaque_function(call);
-		return;
-	}
-	note_name_lookups(call);
-	analysis->parses_code = true;
-	analysis->uses_any_name |= call->function->oid >= FirstNormalObjectId;
-
-	parameters =
-		prepare_sql_fn_parse_info(call->tuple, node, exprInputCollation(node));
-	foreach(cell, raw_parser(body, RAW_PARSE_DEFAULT))
-	{
-		RawStmt *statement = lfirst(cell);
-
-		/* What follows may use objects that this one is to create. */
-		if (!IsA(statement->stmt, SelectStmt) ||
-			((SelectStmt *) statement->stmt)->intoClause)
-		{
-			functions_note_side_effect(analysis);
-			return;
-		}
-		queries_visit(
-			analysis,
-			parse_analyze_withcb(statement, body,
-								 (ParserSetupHook) sql_fn_parser_setup,
-								 parameters, NULL),
-			actor, body);
-	}
-}
-
-static void
-visit_stored_body(const Call *call, Datum body, Actor actor)
-{
-	Node *node = stringToNode(TextDatumGetCString(body));
-	ListCell *cell;
-
-	/* BEGIN ATOMIC is a list within a list; RETURN is a lone query. */
-	foreach(cell, IsA(node, List) ? linitial((List *) node) : list_make1(node))
-		queries_visit(call->analysis, lfirst(cell), actor, NULL);
-}
-
-/* Read the body as the role and under the settings that it would run with. */
-static void
-visit_sql_function(const Call *call)
-{
-	Datum body = attribute_of(call, Anum_pg_proc_prosqlbody);
-	Datum settings = attribute_of(call, Anum_pg_proc_proconfig);
-	Oid definer =
-		call->function->prosecdef ? call->function->proowner : InvalidOid;
-	Oid role = OidIsValid(definer) ? definer : call->actor.current_role;
-	Identity caller = identity_assume(definer, 0);
-
-	if (settings)
-	{
-		Oid before = GetUserId();
-
-		ProcessGUCArray(DatumGetArrayTypeP(settings),
-						superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION,
-						GUC_ACTION_SAVE);
-		call->analysis->parses_code = true;
-		if (GetUserId() != before)
-			role = GetUserId();
-	}
-
-	if (body)
-		visit_stored_body(call, body, (Actor){role, role});
-	else
-		visit_text_body(call, (Actor){role, role});
-
-	identity_restore(caller);
 }
 
 static void
@@ -359,8 +249,8 @@ visit_user_function(const Call *call)
 	Oid builtin = InvalidOid;
 
 	if (function->prolang == INTERNALlanguageId)
-		builtin = fmgr_internal_function(
-			TextDatumGetCString(attribute_of(call, Anum_pg_proc_prosrc)));
+		builtin = fmgr_internal_function(TextDatumGetCString(
+			functions_attribute(call, Anum_pg_proc_prosrc)));
 
 	if (OidIsValid(builtin))
 	{
@@ -372,9 +262,9 @@ visit_user_function(const Call *call)
 	if (is_immutable && function->prolang == ClanguageId)
 		return;
 	if (is_immutable && call->analysis->label->options.trust_immutable)
-		note_name_lookups(call);
+		functions_note_name_lookups(call);
 	else
-		note_opaque_function(call);
+		functions_note_opaque(call);
 }
 
 /* "node" is the expression that calls the function, if there is one. */
@@ -404,7 +294,7 @@ functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 	analysis->open_functions = lappend_oid(analysis->open_functions, function);
 
 	if (call.function->prolang == SQLlanguageId)
-		visit_sql_function(&call);
+		sqlbody_visit(&call);
 	else if (is_builtin)
 		visit_builtin(&call);
 	else if (call.function->prokind == PROKIND_AGGREGATE)

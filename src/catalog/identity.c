@@ -36,9 +36,8 @@ identity_assume(Oid role, int security)
 }
 
 /*
- * Analyzing a source can run its owner's code: parsing a function's text checks
- * the domains in its literals.  Whoever is not reading the source anyway, such
- * as a superuser who lists the caches, must analyze it as its owner.
+ * For analyzing a source on behalf of someone who is not reading it, and may
+ * have no access to the schemas that its functions name.
  */
 Identity
 identity_assume_owner(Oid relid)

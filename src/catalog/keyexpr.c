@@ -132,13 +132,19 @@ keyexpr_to_text(Node *expression, Oid relid)
 	return sql;
 }
 
-/* Raises an error if it does not parse, and returns NULL if it is not safe. */
+/*
+ * Raises an error if it does not parse, and returns NULL if it is not safe. The
+ * text is a trigger's argument, so anyone may have written it: call this
+ * through inert_attempt().  The parentheses keep out "*", which is no
+ * expression.
+ */
 Node *
 keyexpr_from_text(const char *sql, Relation table)
 {
 	int level = fix_settings();
 	ParseState *parser = make_parsestate(NULL);
-	RawStmt *raw = linitial(raw_parser(sql, RAW_PARSE_PLPGSQL_EXPR));
+	RawStmt *raw =
+		linitial(raw_parser(psprintf("(%s)", sql), RAW_PARSE_PLPGSQL_EXPR));
 	List *targets = castNode(SelectStmt, raw->stmt)->targetList;
 	Node *expression = NULL;
 

@@ -16,6 +16,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -23,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "catalog/label.h"
+#include "compat.h"
 
 #define PROVIDER "cachethru"
 
@@ -44,6 +46,22 @@ key_position(const char *text)
 	return position - 1;
 }
 
+/* Caches with one name share their stamp words, and so their invalidations. */
+static void
+check_name(const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, superuser() ? NIL : labels_named(label_read_all(), name))
+	{
+		if (!compat_owns_relation(((Label *) lfirst(cell))->relid, GetUserId()))
+			ereport(ERROR,
+					(errcode(ERRCODE_DUPLICATE_OBJECT),
+					 errmsg("another role's cache is named \"%s\"", name),
+					 errhint("Define caches with cache_create().")));
+	}
+}
+
 /* Called for SECURITY LABEL, which is how a dump restores a definition. */
 static void
 check_label(const ObjectAddress *object, const char *text)
@@ -53,7 +71,7 @@ check_label(const ObjectAddress *object, const char *text)
 						errmsg("cachethru labels only relations and columns"),
 						errhint("Define caches with cache_create().")));
 	if (text && object->objectSubId == 0)
-		options_from_json(text);
+		check_name(options_from_json(text).name);
 	else if (text)
 		key_position(text);
 	CacheInvalidateRelcacheByRelid(object->objectId);

@@ -7,14 +7,18 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
-#include "utils/typcache.h"
 
 #include "catalog/functions.h"
 #include "catalog/keymap.h"
@@ -115,20 +119,37 @@ visit_constant(const Walk *walk, const Const *constant)
 static void
 visit_domain(Walk *walk, Oid domain)
 {
-	DomainConstraintRef *reference = palloc(sizeof(DomainConstraintRef));
-	ListCell *cell;
+	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+	HeapTuple type = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(domain));
+	Form_pg_type form = (Form_pg_type) GETSTRUCT(type);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
 
 	walk->analysis->checks_domains = true;
-	InitDomainConstraintRef(domain, reference, CurrentMemoryContext, false);
-	foreach(cell, reference->constraints)
-	{
-		Node *check =
-			(Node *) ((DomainConstraintState *) lfirst(cell))->check_expr;
+	analysis_fingerprint(walk->analysis, hash_step(domain, form->typnotnull));
 
+	/* The type cache has them too, but runs them in part as it plans them. */
+	ScanKeyInit(&key, Anum_pg_constraint_contypid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(domain));
+	scan = systable_beginscan(catalog, ConstraintTypidIndexId, true, NULL, 1,
+							  &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		bool isnull;
+		Datum check = heap_getattr(tuple, Anum_pg_constraint_conbin,
+								   RelationGetDescr(catalog), &isnull);
+
+		if (isnull)
+			continue;
 		analysis_fingerprint(walk->analysis,
-							 hash_step_string(domain, nodeToString(check)));
-		visit_node(copyObject(check), walk);
+							 ((Form_pg_constraint) GETSTRUCT(tuple))->oid);
+		visit_node(stringToNode(TextDatumGetCString(check)), walk);
 	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	if (get_typtype(form->typbasetype) == TYPTYPE_DOMAIN)
+		visit_domain(walk, form->typbasetype);
 }
 
 /* Any value may end up in an anonymous record, whose fields have no types. */
@@ -317,6 +338,16 @@ visit_query(const Walk *parent, Query *query, QueryLevel *outer)
 	query_tree_walker(query, visit_node, &walk, QTW_IGNORE_RC_SUBQUERIES);
 	foreach(cell, query->rtable)
 		visit_entry(&walk, lfirst(cell), foreach_current_index(cell) + 1);
+	foreach(cell, query->windowClause)
+	{
+		const WindowClause *window = lfirst(cell);
+
+		if (OidIsValid(window->startInRangeFunc))
+			functions_visit(analysis, window->startInRangeFunc, NULL,
+							walk.actor);
+		if (OidIsValid(window->endInRangeFunc))
+			functions_visit(analysis, window->endInRangeFunc, NULL, walk.actor);
+	}
 	return walk.level;
 }
 

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/attempt.h"
+#include "catalog/inert.h"
 #include "catalog/keyexpr.h"
 #include "catalog/keytype.h"
 #include "catalog/rowkey.h"
@@ -43,7 +43,7 @@ typedef struct Compilation
 	const char *sql;
 	Relation table;
 	Part *part;
-	bool is_done;
+	Node *expression;
 } Compilation;
 
 typedef struct Evaluation
@@ -87,19 +87,25 @@ rowkey_column_term(Oid relid, AttrNumber attno)
 }
 
 static bool
+parse_expression(void *argument)
+{
+	Compilation *compilation = argument;
+
+	compilation->expression =
+		keyexpr_from_text(compilation->sql, compilation->table);
+	return true;
+}
+
+static bool
 compile_expression(void *argument)
 {
 	Compilation *compilation = argument;
-	Node *expression = keyexpr_from_text(compilation->sql, compilation->table);
+	Node *expression = compilation->expression;
 
-	if (expression &&
-		keytype_init(&compilation->part->type, exprType(expression),
+	if (keytype_init(&compilation->part->type, exprType(expression),
 					 exprCollation(expression)))
-	{
 		compilation->part->expression =
 			ExecInitExpr(expression_planner((Expr *) expression), NULL);
-		compilation->is_done = true;
-	}
 	return true;
 }
 
@@ -116,8 +122,10 @@ compile_part(RowKey *key, Part *part, const char *term, Relation table)
 		if (!key->context)
 			key->context = CreateStandaloneExprContext();
 		if (!IsInParallelMode())
+			inert_attempt(parse_expression, &compilation);
+		if (compilation.expression)
 			attempt(compile_expression, &compilation);
-		return compilation.is_done;
+		return part->expression != NULL;
 	}
 	column = rowkey_stored_column(table, term);
 	if (column)

@@ -296,9 +296,12 @@ require_privileges(Oid relid, Oid role)
 						 "privileges on every table beneath it.")));
 }
 
-/* Make every table that the cache reads watch for it, on behalf of a role. */
+/*
+ * Make every table that the cache reads watch for it, on behalf of a role. Only
+ * if that is_requested, by cache_create(), is a disabled trigger enabled.
+ */
 void
-triggers_install(const Analysis *analysis, Oid role, bool enable_disabled)
+triggers_install(const Analysis *analysis, Oid role, bool is_requested)
 {
 	const char *cache_name = analysis->label->options.name;
 	Oid function = triggers_function();
@@ -319,7 +322,10 @@ triggers_install(const Analysis *analysis, Oid role, bool enable_disabled)
 			watches_of(own_trigger(function, dependency->relid), cache_name);
 		if (equal(watches_to_arguments(present),
 				  watches_to_arguments(dependency->watches)) &&
-			!(enable_disabled && explain_gap(function, dependency)))
+			!(is_requested && explain_gap(function, dependency)))
+			continue;
+		if (!is_requested && analysis->uses_any_name &&
+			!explain_gap(function, dependency))
 			continue;
 		outdated = lappend(outdated, dependency);
 		locks =
@@ -338,13 +344,17 @@ triggers_install(const Analysis *analysis, Oid role, bool enable_disabled)
 		List *watches = other_watches(trigger, cache_name, labels);
 		ListCell *needed;
 
+		/* Whoever ran the DDL may resolve names unlike the cache's readers. */
+		if (!is_requested && analysis->uses_any_name)
+			watches = trigger->watches;
+
 		foreach(needed, dependency->watches)
 		{
 			if (!watches_cover(watches, lfirst(needed)))
 				watches = lappend(watches, lfirst(needed));
 		}
 		trigger->watches = watches;
-		if (enable_disabled || trigger->enabled != TRIGGER_DISABLED)
+		if (is_requested || trigger->enabled != TRIGGER_DISABLED)
 			trigger->enabled = TRIGGER_FIRES_ALWAYS;
 		write_trigger(function, trigger);
 	}

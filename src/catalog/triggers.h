@@ -12,7 +12,7 @@
 extern Oid triggers_function(void);
 extern char *triggers_explain_gap(const Analysis *analysis);
 extern void triggers_install(const Analysis *analysis, Oid role,
-							 bool enable_disabled);
+							 bool is_requested);
 extern void triggers_prune(const char *cache_name, const Analysis *in_use,
 						   bool keep_trying);
 extern List *triggers_cache_names(Oid relid);

@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/gin.h"
+
+#include "compat.h"
 #include "lookup/entry.h"
 #include "lookup/key.h"
 #include "lookup/lookup.h"
@@ -38,6 +41,15 @@ lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 		purpose == PURPOSE_SERVE ? reader->tally->counts : uncounted;
 	request->not_before = 0;
 	request->idle_refreshes = 0;
+	request->setter = reader->judged_in.role;
+	if (unlikely(GinFuzzySearchLimit != 0 || compat_restricts_relation_kinds()))
+	{
+		request->verdict.may_store = false;
+		request->verdict.bypass_reason =
+			GinFuzzySearchLimit != 0 ?
+				"gin_fuzzy_search_limit is set" :
+				"restrict_nonsystem_relation_kind is set";
+	}
 	request->variant = reader->has_variants ? variant_of_rows(reader) : 0;
 	request->json_tag = form == FORM_JSON ? variant_of_json(reader) : 0;
 }

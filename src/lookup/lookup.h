@@ -84,8 +84,9 @@ typedef struct Request
 	int64 *counts; /* where outcomes go, which is nowhere unless serving */
 
 	/* For a reload. */
-	uint64 not_before; /* an entry loaded earlier does not count */
-	uint8 idle_refreshes;
+	uint64 not_before;	  /* an entry loaded earlier does not count */
+	uint8 idle_refreshes; /* these two go into the entry's Upkeep */
+	Oid setter;
 } Request;
 
 extern void lookup_run(Reader *reader, Form form, Lookup *lookups, int count);

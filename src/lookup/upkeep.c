@@ -40,7 +40,8 @@ Upkeep *
 upkeep_make(const Request *request, Size *size)
 {
 	const Analysis *analysis = &request->definition->analysis;
-	Upkeep fixed = {.idle_refreshes = request->idle_refreshes};
+	Upkeep fixed = {.setter = request->setter,
+					.idle_refreshes = request->idle_refreshes};
 	StringInfoData buffer;
 	ListCell *cell;
 
@@ -89,7 +90,11 @@ upkeep_read(const EntryRef *entry)
 			   NULL;
 }
 
-/* One that cannot be set gives another variant, which the caller notices. */
+/*
+ * With no more right than the reader had: any role can set a placeholder for a
+ * library that is not loaded yet.  One that cannot be set gives another
+ * variant, which the caller notices.
+ */
 void
 upkeep_apply_settings(const Upkeep *upkeep)
 {
@@ -99,9 +104,9 @@ upkeep_apply_settings(const Upkeep *upkeep)
 		const char *current = GetConfigOption(name, true, false);
 
 		if (!current || strcmp(current, next_string(name)) != 0)
-			(void) set_config_option(name, next_string(name), PGC_SUSET,
-									 PGC_S_SESSION, GUC_ACTION_SAVE, true,
-									 DEBUG1, false);
+			(void) set_config_option_ext(name, next_string(name), PGC_USERSET,
+										 PGC_S_SESSION, upkeep->setter,
+										 GUC_ACTION_SAVE, true, DEBUG1, false);
 	}
 }
 

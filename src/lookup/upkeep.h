@@ -11,6 +11,7 @@
 typedef struct Upkeep
 {
 	uint64 retry_at; /* after a failure; see store_time() */
+	Oid setter;		 /* who chose the settings */
 	Oid role;		 /* these two are invalid for a shared entry */
 	Oid session_role;
 	uint8 failures; /* in a row */

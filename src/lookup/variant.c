@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "access/gin.h"
 #include "catalog/namespace.h"
 #include "common/cryptohash.h"
 #include "common/sha2.h"
@@ -65,8 +64,7 @@ static const Setting usual_settings[] = {
 	 &TSCurrentConfig},
 	{"xmlbinary", TRAIT_EXPRESSIONS, VARIABLE_INT, &xmlbinary},
 	{"xmloption", TRAIT_EXPRESSIONS, VARIABLE_INT, &xmloption},
-	{"gin_fuzzy_search_limit", TRAIT_EXPRESSIONS, VARIABLE_INT,
-	 &GinFuzzySearchLimit},
+
 	{"array_nulls", TRAIT_EXPRESSIONS, VARIABLE_BOOL, &Array_nulls},
 	{"quote_all_identifiers", TRAIT_EXPRESSIONS, VARIABLE_BOOL,
 	 &quote_all_identifiers},

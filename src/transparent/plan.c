@@ -60,9 +60,14 @@ marker_arguments(const RangeTblEntry *entry)
 		entry->rtekind == RTE_FUNCTION ?
 			linitial_node(RangeTblFunction, entry->functions)->funcexpr :
 			NULL;
+	Node *source;
 
-	return call && IsA(call, FuncExpr) &&
-				   ((FuncExpr *) call)->funcid == marker ?
+	if (!call || !IsA(call, FuncExpr) || ((FuncExpr *) call)->funcid != marker)
+		return NIL;
+
+	/* In a call that the parser made, this argument has the type "internal". */
+	source = list_nth(((FuncExpr *) call)->args, MARKER_SOURCE);
+	return IsA(source, Const) && ((Const *) source)->consttype == OIDOID ?
 			   ((FuncExpr *) call)->args :
 			   NIL;
 }

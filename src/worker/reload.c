@@ -81,6 +81,8 @@ load_as_reader(Reloading *reloading)
 				 PURPOSE_RELOAD);
 	request.not_before = reloading->started;
 	request.idle_refreshes = reloading->idle_refreshes;
+	if (reloading->upkeep)
+		request.setter = reloading->upkeep->setter;
 	if (!request.verdict.may_store)
 		return;
 

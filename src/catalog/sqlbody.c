@@ -1,0 +1,201 @@
+/*
+ * sqlbody.c
+ *		Analysis of the body of a function that is written in SQL.
+ *
+ * A body that is kept as text is parsed anew for each use, so what its names
+ * mean depends on who calls it.  Such an analysis holds for one role and
+ * search_path, and what it found is part of each entry's key.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/functions.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "catalog/identity.h"
+#include "catalog/inert.h"
+#include "catalog/queries.h"
+#include "catalog/sqlbody.h"
+#include "compat.h"
+#include "shmem/hash.h"
+
+static inline bool
+is_builtin(const Call *call)
+{
+	return call->function->oid < FirstNormalObjectId;
+}
+
+/*
+ * The call that tells the parser a function's argument types and collation.
+ * Returns NULL if it is polymorphic and they are not known.
+ */
+static Node *
+typed_call(const Call *call)
+{
+	if (call->node && !IsA(call->node, RowCompareExpr))
+		return call->node;
+	for (int i = 0; i < call->function->pronargs; i++)
+	{
+		if (IsPolymorphicType(call->function->proargtypes.values[i]))
+			return NULL;
+	}
+	return (Node *) makeNode(FuncExpr);
+}
+
+/* Returns NIL if the body cannot be looked into, which it has noted. */
+static List *
+parse_text(const Call *call, const char *body)
+{
+	Node *node = typed_call(call);
+	SQLFunctionParseInfoPtr parameters;
+	List *queries = NIL;
+	ListCell *cell;
+
+	if (!node)
+	{
+		functions_note_opaque(call);
+		return NIL;
+	}
+	parameters =
+		prepare_sql_fn_parse_info(call->tuple, node, exprInputCollation(node));
+	foreach(cell, raw_parser(body, RAW_PARSE_DEFAULT))
+	{
+		RawStmt *statement = lfirst(cell);
+
+		/* What follows may use objects that this one is to create. */
+		if (!IsA(statement->stmt, SelectStmt) ||
+			((SelectStmt *) statement->stmt)->intoClause)
+		{
+			functions_note_side_effect(call->analysis);
+			return NIL;
+		}
+		queries = lappend(
+			queries, parse_analyze_withcb(statement, body,
+										  (ParserSetupHook) sql_fn_parser_setup,
+										  parameters, NULL));
+	}
+	analysis_fingerprint(call->analysis,
+						 hash_step_string(0, nodeToString(queries)));
+	return queries;
+}
+
+static List *
+read_stored(Datum body)
+{
+	Node *node = stringToNode(TextDatumGetCString(body));
+
+	/* BEGIN ATOMIC is a list within a list; RETURN is a lone query. */
+	return IsA(node, List) ? linitial((List *) node) : list_make1(node);
+}
+
+/* The executor casts the last query's result to the function's type. */
+static List *
+with_result_casts(const Call *call, List *queries)
+{
+	List *last = list_make1(list_make1(llast(queries)));
+	TupleDesc desc = NULL;
+	Oid type;
+	TypeFuncClass kind =
+		call->node && (IsA(call->node, FuncExpr) || IsA(call->node, OpExpr)) ?
+			get_expr_result_type(call->node, &type, &desc) :
+			get_func_result_type(call->function->oid, &type, &desc);
+
+	/* A bare record gets its types, and so its casts, from each caller. */
+	if (kind == TYPEFUNC_RECORD || IsPolymorphicType(type))
+		functions_note_opaque(call);
+	else
+		compat_cast_sql_result(last, type, desc);
+	llast(queries) = linitial(linitial(last));
+	return queries;
+}
+
+/* Read the body as the role and under the settings that it would run with. */
+static bool
+visit_body(void *argument)
+{
+	const Call *call = argument;
+	Datum stored = functions_attribute(call, Anum_pg_proc_prosqlbody);
+	Datum settings = functions_attribute(call, Anum_pg_proc_proconfig);
+	char *body =
+		stored ?
+			NULL :
+			TextDatumGetCString(functions_attribute(call, Anum_pg_proc_prosrc));
+	Oid definer =
+		call->function->prosecdef ? call->function->proowner : InvalidOid;
+	Oid role = OidIsValid(definer) ? definer : call->actor.current_role;
+	Identity caller = identity_assume(definer, 0);
+	List *queries;
+	ListCell *cell;
+
+	if (settings)
+	{
+		Oid before = GetUserId();
+
+		ProcessGUCArray(DatumGetArrayTypeP(settings),
+						superuser() ? PGC_SUSET : PGC_USERSET, PGC_S_SESSION,
+						GUC_ACTION_SAVE);
+		if (GetUserId() != before)
+			role = GetUserId();
+	}
+
+	queries = stored ? read_stored(stored) : parse_text(call, body);
+	foreach(cell, queries != NIL ? with_result_casts(call, queries) : NIL)
+		queries_visit(call->analysis, lfirst(cell), (Actor){role, role}, body);
+	identity_restore(caller);
+	return true;
+}
+
+/* The plain query may never call the function, so this is no error of ours. */
+static void
+note_failure(const Call *call, const char *cause)
+{
+	analysis_refuse(call->analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
+					"Mend the function, or give it a SET search_path clause.",
+					"function %s() cannot be looked into: %s",
+					NameStr(call->function->proname), cause);
+	call->analysis->is_provisional = call->analysis->is_parallel_unsafe = true;
+}
+
+void
+sqlbody_visit(const Call *call)
+{
+	Analysis *analysis = call->analysis;
+	bool is_text = !functions_attribute(call, Anum_pg_proc_prosqlbody);
+	int open_views = list_length(analysis->open_views);
+	int open_functions = list_length(analysis->open_functions);
+	ErrorData *error = NULL;
+
+	analysis->parses_code |=
+		is_text || functions_attribute(call, Anum_pg_proc_proconfig);
+	if (is_text && !is_builtin(call))
+	{
+		analysis->uses_any_name = true;
+		functions_note_name_lookups(call);
+	}
+
+	/* A parallel operation allows no subtransaction. */
+	if (is_builtin(call) || (!is_text && IsInParallelMode()))
+		visit_body((void *) call);
+	else if (IsInParallelMode())
+		note_failure(call, "a parallel operation is under way");
+	else
+		error = inert_attempt(visit_body, (void *) call);
+	if (!error)
+		return;
+
+	analysis->open_views = list_truncate(analysis->open_views, open_views);
+	analysis->open_functions =
+		list_truncate(analysis->open_functions, open_functions);
+	if (error->sqlerrcode == ERRCODE_NOT_INERT)
+		functions_note_opaque(call);
+	else
+		note_failure(call, error->message);
+}
