@@ -157,6 +157,7 @@ analysis_run(Analysis *analysis, const Label *label)
 		return;
 	}
 	analysis->row_traits = type_traits(analysis, analysis->row_desc->tdtypeid);
+	analysis->row_header = type_row_header(analysis->row_desc);
 	examine_key(analysis);
 	foreach(cell, label->options.vary_by_names)
 		analysis_add_setting(analysis, lfirst(cell));

@@ -5,6 +5,7 @@
 #ifndef CACHETHRU_ANALYSIS_H
 #define CACHETHRU_ANALYSIS_H
 
+#include "access/htup.h"
 #include "access/tupdesc.h"
 #include "nodes/bitmapset.h"
 
@@ -103,7 +104,8 @@ typedef struct Analysis
 	Oid schema;
 	char relkind;
 	TupleDesc row_desc;
-	int row_traits; /* see types.h */
+	HeapTupleHeader row_header; /* these two: see types.h */
+	int row_traits;
 	int key_count;
 	KeyColumn *keys;
 	bool key_is_dropped;
@@ -111,7 +113,7 @@ typedef struct Analysis
 	Obstacle obstacle;
 	uint64 fingerprint; /* of the definition, row type, rules and functions */
 
-	List *relations; /* OIDs of all that a query would lock */
+	List *relations; /* OIDs of those that it names, which a reader locks */
 	List *related;	 /* and of others whose locks and DDL matter */
 	List *occurrences;
 	List *route; /* those that a load visits for its joins, in order */

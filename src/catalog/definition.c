@@ -15,26 +15,54 @@
 #include "catalog/triggers.h"
 #include "catalog/watch.h"
 
+/* Roles and search paths for which one source's analysis is kept. */
+#define MAX_KEPT_DEFINITIONS 16
+
 typedef struct DefinitionEntry
 {
-	Oid relid; /* hash key */
-	Definition *definition;
+	Oid relid;		   /* hash key */
+	List *definitions; /* the newest first; several only if it parses_code */
 } DefinitionEntry;
 
-typedef bool (*DefinitionTest)(const Definition *definition, Oid relid);
+typedef enum News
+{
+	NEWS_OF_RELATION, /* of all, with an invalid OID */
+	NEWS_OF_TYPE,
+	NEWS_OF_ROLE /* privileges decide which schemas of search_path count */
+} News;
 
 uint64 definitions_changes = 1;
 uint64 definitions_epoch = 1;
 bool definitions_have_own_ddl = false;
 
 static HTAB *definitions;
-static bool have_invalid;
+static bool needs_sweep;
 
 static void
-invalidate_where(DefinitionTest is_affected, Oid relid)
+tell(Definition *definition, News news, Oid relid)
+{
+	const Analysis *analysis = &definition->analysis;
+
+	if (news == NEWS_OF_RELATION &&
+		(!OidIsValid(relid) || relid == definition->relid ||
+		 list_member_oid(analysis->relations, relid) ||
+		 list_member_oid(analysis->related, relid)))
+	{
+		definition->is_valid = false;
+		needs_sweep = true;
+	}
+	definition->is_suspect |=
+		analysis->uses_any_name ||
+		(news == NEWS_OF_TYPE && analysis->checks_domains) ||
+		(news == NEWS_OF_ROLE && analysis->parses_code);
+}
+
+static void
+spread_news(News news, Oid relid)
 {
 	HASH_SEQ_STATUS scan;
 	DefinitionEntry *entry;
+	ListCell *cell;
 
 	definitions_changes++;
 	definitions_epoch++;
@@ -43,49 +71,21 @@ invalidate_where(DefinitionTest is_affected, Oid relid)
 	hash_seq_init(&scan, definitions);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		if (entry->definition && is_affected(entry->definition, relid))
-		{
-			entry->definition->is_valid = false;
-			have_invalid = true;
-		}
+		foreach(cell, entry->definitions)
+			tell(lfirst(cell), news, relid);
 	}
-}
-
-static bool
-uses_relation(const Definition *definition, Oid relid)
-{
-	const Analysis *analysis = &definition->analysis;
-
-	return !OidIsValid(relid) || relid == definition->relid ||
-		   analysis->uses_any_name ||
-		   list_member_oid(analysis->relations, relid) ||
-		   list_member_oid(analysis->related, relid);
-}
-
-static bool
-uses_types(const Definition *definition, Oid relid)
-{
-	return definition->analysis.checks_domains ||
-		   definition->analysis.uses_any_name;
-}
-
-/* Privileges decide which schemas of search_path count. */
-static bool
-parses_code(const Definition *definition, Oid relid)
-{
-	return definition->analysis.parses_code;
 }
 
 static void
 relation_changed(Datum arg, Oid relid)
 {
-	invalidate_where(uses_relation, relid);
+	spread_news(NEWS_OF_RELATION, relid);
 }
 
 static void
 type_changed(Datum arg, int cache, uint32 hash)
 {
-	invalidate_where(uses_types, InvalidOid);
+	spread_news(NEWS_OF_TYPE, InvalidOid);
 }
 
 /* Our own changes cannot be told from others', but they come with an xid. */
@@ -100,21 +100,21 @@ static void
 catalog_changed(Datum arg, int cache, uint32 hash)
 {
 	suspect_own_ddl();
-	invalidate_where(uses_relation, InvalidOid);
+	spread_news(NEWS_OF_RELATION, InvalidOid);
 }
 
 static void
 role_changed(Datum arg, int cache, uint32 hash)
 {
 	suspect_own_ddl();
-	invalidate_where(parses_code, InvalidOid);
+	spread_news(NEWS_OF_ROLE, InvalidOid);
 }
 
 /* Its owner is the one member of pg_database_owner. */
 static void
 database_changed(Datum arg, int cache, uint32 hash)
 {
-	invalidate_where(parses_code, InvalidOid);
+	spread_news(NEWS_OF_ROLE, InvalidOid);
 }
 
 void
@@ -213,28 +213,25 @@ build(Definition *definition, Label *label)
 	definition->is_complete = true;
 }
 
+static bool
+suits_caller(const Definition *definition)
+{
+	return definition->is_valid && definition->is_complete &&
+		   (!definition->analysis.parses_code ||
+			(definition->parsed_as == GetUserId() &&
+			 strcmp(definition->parsed_path, namespace_search_path) == 0));
+}
+
 bool
 definition_is_current(const Definition *definition)
 {
-	if (!definition->is_valid || !definition->is_complete)
-		return false;
-	return !definition->analysis.parses_code ||
-		   (definition->parsed_as == GetUserId() &&
-			strcmp(definition->parsed_path, namespace_search_path) == 0);
+	return !definition->is_suspect && suits_caller(definition);
 }
 
-/*
- * The caller holds a lock on the source.  Returns NULL if it has no cache.
- * An invalidation that arrives meanwhile can leave the result already invalid.
- */
-Definition *
-definition_find(Oid relid)
+static DefinitionEntry *
+entry_for(Oid relid)
 {
-	Label *label;
 	DefinitionEntry *entry;
-	Definition *definition;
-	MemoryContext context;
-	MemoryContext caller;
 	bool found;
 
 	if (unlikely(!definitions))
@@ -247,36 +244,86 @@ definition_find(Oid relid)
 	}
 	entry = hash_search(definitions, &relid, HASH_ENTER, &found);
 	if (!found)
-		entry->definition = NULL;
-	if (entry->definition && definition_is_current(entry->definition))
-		return entry->definition;
+		entry->definitions = NIL;
+	return entry;
+}
 
-	/* A lookup further up the stack may still be using the old one. */
-	if (entry->definition)
-	{
-		entry->definition->is_valid = false;
-		MemoryContextSetParent(entry->definition->context,
-							   TopTransactionContext);
-		entry->definition = NULL;
-		definitions_epoch++;
-	}
+/* It is entered before it is built, to hear of changes meanwhile. */
+static Definition *
+add_definition(DefinitionEntry *entry)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CacheMemoryContext, "cachethru definition", ALLOCSET_SMALL_SIZES);
+	Definition *definition =
+		MemoryContextAllocZero(context, sizeof(Definition));
+	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+	Label *label;
 
-	/* It is entered first, to hear of changes while it is being built. */
-	have_invalid = true;
-	context = AllocSetContextCreate(CacheMemoryContext, "cachethru definition",
-									ALLOCSET_SMALL_SIZES);
-	definition = MemoryContextAllocZero(context, sizeof(Definition));
-	definition->relid = relid;
+	definition->relid = entry->relid;
 	definition->context = context;
 	definition->is_valid = true;
-	entry->definition = definition;
+	entry->definitions = lcons(definition, entry->definitions);
+	needs_sweep = true;
 
-	caller = MemoryContextSwitchTo(context);
-	label = label_read(relid);
+	MemoryContextSwitchTo(context);
+	label = label_read(entry->relid);
 	if (label)
 		build(definition, label);
 	MemoryContextSwitchTo(caller);
-	return label ? definition : NULL;
+	return definition;
+}
+
+static void
+discard(DefinitionEntry *entry, Definition *definition)
+{
+	entry->definitions = list_delete_ptr(entry->definitions, definition);
+	MemoryContextDelete(definition->context);
+}
+
+/*
+ * The caller holds a lock on the source.  Returns NULL if it has no cache.  An
+ * invalidation that arrives meanwhile can leave the result already invalid.
+ */
+Definition *
+definition_find(Oid relid)
+{
+	DefinitionEntry *entry = entry_for(relid);
+	Definition *old = NULL;
+	Definition *new;
+
+	for (int i = 0; !old && i < list_length(entry->definitions); i++)
+	{
+		if (suits_caller(list_nth(entry->definitions, i)))
+			old = list_nth(entry->definitions, i);
+	}
+	if (old && !old->is_suspect)
+		return old;
+
+	new = add_definition(entry);
+	if (!new->is_complete)
+	{
+		discard(entry, new);
+		return NULL;
+	}
+
+	/*
+	 * A lookup further up the stack may be using the old one, so that stays
+	 * until the transaction ends.  Others' temporary tables must not pile those
+	 * up.
+	 */
+	if (old && old->is_valid && !new->bypass_reason && !old->bypass_reason &&
+		old->analysis.fingerprint == new->analysis.fingerprint)
+	{
+		old->is_suspect = new->is_suspect;
+		discard(entry, new);
+		return old;
+	}
+	if (old)
+	{
+		old->is_valid = false;
+		definitions_epoch++;
+	}
+	return new;
 }
 
 Definition *
@@ -307,6 +354,19 @@ definition_uncached(Oid relid, List *key_attnos)
 	return definition;
 }
 
+static void
+sweep(DefinitionEntry *entry)
+{
+	for (int i = list_length(entry->definitions) - 1; i >= 0; i--)
+	{
+		Definition *definition = list_nth(entry->definitions, i);
+
+		if (!definition->is_valid || !definition->is_complete ||
+			definition->analysis.is_provisional || i >= MAX_KEPT_DEFINITIONS)
+			discard(entry, definition);
+	}
+}
+
 void
 definitions_end_transaction(void)
 {
@@ -315,20 +375,15 @@ definitions_end_transaction(void)
 
 	definitions_epoch++;
 	definitions_have_own_ddl = false;
-	if (!have_invalid)
+	if (!needs_sweep)
 		return;
 
-	have_invalid = false;
+	needs_sweep = false;
 	hash_seq_init(&scan, definitions);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		Definition *definition = entry->definition;
-
-		if (definition && definition->is_valid && definition->is_complete &&
-			!definition->analysis.is_provisional)
-			continue;
-		hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
-		if (definition)
-			MemoryContextDelete(definition->context);
+		sweep(entry);
+		if (entry->definitions == NIL)
+			hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
 	}
 }

@@ -30,6 +30,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/keyexpr.h"
 #include "catalog/keymap.h"
@@ -213,6 +214,24 @@ find_target(QueryLevel *level, Node *expression, const Carrier *carrier)
 static bool is_pinned(QueryLevel *level, Node *expression,
 					  const Carrier *carrier);
 
+static Node *
+output_expression(const QueryLevel *level, AttrNumber attno)
+{
+	TargetEntry *target = get_tle_by_resno(level->query->targetList, attno);
+
+	/* A CTE's SEARCH and CYCLE columns are in no target list. */
+	return target && !target->resjunk ? (Node *) target->expr : NULL;
+}
+
+/* The planner casts each arm to its operation's type, which may alter values.
+ */
+static bool
+is_cast_harmlessly(Oid type, Oid collation, const Carrier *carrier)
+{
+	return keytype_takes(&carrier->type, getBaseType(type)) &&
+		   keytype_agrees(&carrier->type, type, collation);
+}
+
 /* The arms of a set operation, or NIL if it changes how a column compares. */
 static List *
 arms_of(QueryLevel *level, Node *node, AttrNumber attno, const Carrier *carrier)
@@ -223,23 +242,22 @@ arms_of(QueryLevel *level, Node *node, AttrNumber attno, const Carrier *carrier)
 
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
-		return list_make1(&level->items[((RangeTblRef *) node)->rtindex]);
-	if (!keytype_agrees(&carrier->type,
-						list_nth_oid(operation->colTypes, attno - 1),
-						list_nth_oid(operation->colCollations, attno - 1)))
+	{
+		FromItem *arm = &level->items[((RangeTblRef *) node)->rtindex];
+		Node *output = output_expression(arm->query, attno);
+
+		return is_cast_harmlessly(exprType(output), exprCollation(output),
+								  carrier) ?
+				   list_make1(arm) :
+				   NIL;
+	}
+	if (!is_cast_harmlessly(list_nth_oid(operation->colTypes, attno - 1),
+							list_nth_oid(operation->colCollations, attno - 1),
+							carrier))
 		return NIL;
 	left = arms_of(level, operation->larg, attno, carrier);
 	right = arms_of(level, operation->rarg, attno, carrier);
 	return left != NIL && right != NIL ? list_concat(left, right) : NIL;
-}
-
-static Node *
-output_expression(const QueryLevel *level, AttrNumber attno)
-{
-	TargetEntry *target = get_tle_by_resno(level->query->targetList, attno);
-
-	/* A CTE's SEARCH and CYCLE columns are in no target list. */
-	return target && !target->resjunk ? (Node *) target->expr : NULL;
 }
 
 static bool
@@ -281,17 +299,23 @@ is_pinned(QueryLevel *level, Node *expression, const Carrier *carrier)
 static void
 pin_target(Target target, Carrier *carrier)
 {
-	ListCell *cell;
+	List *inputs = merged_inputs(target.level, target.varno, target.attno);
+	Target left;
+	Target right;
 
 	add_pin(&target.level->items[target.varno], target.attno, target.expression,
 			carrier);
-	foreach(cell, merged_inputs(target.level, target.varno, target.attno))
-	{
-		Target input = find_target(target.level, lfirst(cell), carrier);
+	if (inputs == NIL)
+		return;
 
-		if (input.level == target.level)
-			pin_target(input, carrier);
-	}
+	/* Unless both compare as the carrier does, neither does the join. */
+	left = find_target(target.level, linitial(inputs), carrier);
+	right = find_target(target.level, lsecond(inputs), carrier);
+	if (left.level != target.level || right.level != target.level ||
+		left.expression || right.expression)
+		return;
+	pin_target(left, carrier);
+	pin_target(right, carrier);
 }
 
 static Grouping
@@ -535,6 +559,8 @@ spread(const Analysis *analysis, FromItem *item, AttrNumber attno,
 	ListCell *level;
 	ListCell *cell;
 
+	if (carrier->type.holds_rows)
+		return;
 	add_pin(item, attno, NULL, carrier);
 	do
 	{

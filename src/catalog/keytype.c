@@ -42,7 +42,23 @@ compares_as_integer(const TypeCacheEntry *entry)
 	}
 }
 
-/* Returns false, with all but the hashing filled in, if it cannot be hashed. */
+static bool
+holds_rows(Oid type)
+{
+	type = getBaseType(type);
+	if (type_is_array(type))
+		return holds_rows(get_element_type(type));
+	if (type_is_multirange(type))
+		return holds_rows(get_multirange_range(type));
+	return type_is_range(type) ? holds_rows(get_range_subtype(type)) :
+								 type_is_rowtype(type);
+}
+
+/*
+ * Returns false, with all but the hashing filled in, if it cannot be hashed.
+ * ALTER TYPE changes the hash of a composite value without waiting for the
+ * writers of the tables that hold it, so that hash is never used.
+ */
 bool
 keytype_init(KeyType *key, Oid type, Oid collation)
 {
@@ -53,6 +69,7 @@ keytype_init(KeyType *key, Oid type, Oid collation)
 					 .length = entry->typlen,
 					 .by_value = entry->typbyval,
 					 .is_integer = compares_as_integer(entry),
+					 .holds_rows = holds_rows(type),
 					 .equality = entry->eq_opr};
 	if (!OidIsValid(entry->eq_opr) || !OidIsValid(entry->hash_proc) ||
 		(type_is_collatable(type) && !OidIsValid(collation)))
@@ -75,6 +92,8 @@ is_seeded(const KeyType *key)
 uint64
 keytype_hash_general(KeyType *key, Datum value)
 {
+	if (key->holds_rows)
+		return 0;
 	if (is_seeded(key))
 		return DatumGetUInt64(FunctionCall2Coll(
 			&key->hash, key->collation, value, UInt64GetDatum(segment_seed)));

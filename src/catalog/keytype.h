@@ -15,6 +15,7 @@ typedef struct KeyType
 	int16 length;
 	bool by_value;
 	bool is_integer; /* equal exactly when equal as integers */
+	bool holds_rows; /* so all its values hash alike; see keytype_init() */
 	Oid equality;
 	Oid hash_family;
 	FmgrInfo hash;

@@ -33,7 +33,7 @@ uint64 notes_generation = 1;
 static Notes *all_notes;
 static bool have_stamped;
 
-/* The transaction must have an xid by the time that it commits. */
+/* They count only if the transaction has an xid when it commits. */
 Notes *
 notes_for(uint64 cache_salt)
 {

@@ -90,7 +90,7 @@ find_leaves(Analysis *analysis, Relation table, bool with_children, Actor actor)
 	Oid relid = RelationGetRelid(table);
 	bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
 	List *family = with_children || is_partitioned ?
-					   find_all_inheritors(relid, AccessShareLock, NULL) :
+					   find_all_inheritors(relid, NoLock, NULL) :
 					   list_make1_oid(relid);
 	List *leaves = NIL;
 	ListCell *cell;
@@ -103,7 +103,9 @@ find_leaves(Analysis *analysis, Relation table, bool with_children, Actor actor)
 	if (table->rd_rel->relispartition)
 		analysis->related = list_concat_unique_oid(
 			analysis->related, get_partition_ancestors(relid));
-	analysis->relations = list_concat_unique_oid(analysis->relations, family);
+	/* A query locks only the partitions that it needs, and a hit needs none. */
+	analysis->related =
+		list_concat(analysis->related, list_copy_tail(family, 1));
 
 	foreach(cell, family)
 	{

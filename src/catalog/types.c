@@ -99,6 +99,19 @@ base_type_traits(Oid type)
 	return traits;
 }
 
+/*
+ * How every datum of a row type begins, after its length.  Recent releases put
+ * a version of the type there, so it is not ours to make up.
+ */
+HeapTupleHeader
+type_row_header(TupleDesc desc)
+{
+	bool *nulls = memset(palloc(desc->natts), true, desc->natts);
+
+	return heap_form_tuple(desc, palloc0(sizeof(Datum) * desc->natts), nulls)
+		->t_data;
+}
+
 /* A composite type can gain or rename a field beneath a stored row. */
 static int
 composite_traits(Analysis *analysis, Oid type)
@@ -111,6 +124,9 @@ composite_traits(Analysis *analysis, Oid type)
 		analysis->related = list_append_unique_oid(analysis->related, relid);
 
 	desc = lookup_rowtype_tupdesc_copy(type, -1);
+	analysis_fingerprint(
+		analysis, hash_step_bytes(0, type_row_header(desc),
+								  offsetof(HeapTupleHeaderData, t_infomask2)));
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute field = TupleDescAttr(desc, i);

@@ -5,6 +5,8 @@
 #ifndef CACHETHRU_TYPES_H
 #define CACHETHRU_TYPES_H
 
+#include "access/htup.h"
+
 #include "catalog/analysis.h"
 
 typedef enum TypeTrait
@@ -38,6 +40,7 @@ typedef enum TypeTrait
 	(TRAIT_TIME_ZONE | TRAIT_DATE_STYLE | TRAIT_INTERVAL_STYLE | \
 	 TRAIT_ABBREVIATIONS)
 
+extern HeapTupleHeader type_row_header(TupleDesc desc);
 extern int type_traits(Analysis *analysis, Oid type);
 extern void type_check_printing(Analysis *analysis, Oid type);
 extern void type_check_parsing(Analysis *analysis, Oid type);

@@ -147,7 +147,7 @@ before_statement(Node *statement)
 		clear_database(database, IsA(statement, CreatedbStmt));
 	if (IsA(statement, TransactionStmt) && segment_attached &&
 		((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED &&
-		!RecoveryInProgress())
+		!RecoveryInProgress() && !IsTransactionBlock() && !IsSubTransaction())
 		ddlstamps_commit_prepared();
 	else if (IsA(statement, VariableSetStmt) &&
 			 ((VariableSetStmt *) statement)->kind == VAR_SET_MULTI &&

@@ -24,7 +24,7 @@
 #include "lookup/stale.h"
 #include "lookup/upkeep.h"
 
-/* A datum's length and type, and most of a ctid that means nothing in one. */
+/* A datum's length, and then what is the same for all rows of a type. */
 #define OMITTED_HEADER 16
 
 StaticAssertDecl(OMITTED_HEADER <= offsetof(HeapTupleHeaderData, t_infomask2),
@@ -133,12 +133,9 @@ read_one_row(const Request *request, Answer *answer, const EntryRef *entry)
 
 	if (!row)
 		return false;
+	memcpy(row, request->definition->analysis.row_header, OMITTED_HEADER);
 	HeapTupleHeaderSetDatumLength(row,
 								  OMITTED_HEADER + entry->header.rows_size);
-	HeapTupleHeaderSetTypeId(row,
-							 request->definition->analysis.row_desc->tdtypeid);
-	HeapTupleHeaderSetTypMod(row, -1);
-	ItemPointerSetInvalid(&row->t_ctid);
 	answer->first_row = row;
 	answer->row_count = 1;
 	return true;

@@ -25,7 +25,9 @@ is_plain_storage(const Analysis *analysis)
 	}
 	return (analysis->relkind == RELKIND_RELATION ||
 			analysis->relkind == RELKIND_MATVIEW) &&
-		   list_length(analysis->relations) == 1;
+		   !analysis->reads_foreign &&
+		   list_length(
+			   ((Occurrence *) linitial(analysis->occurrences))->leaves) == 1;
 }
 
 static ScanPath

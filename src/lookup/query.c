@@ -15,8 +15,10 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 
 #include "catalog/watch.h"
+#include "compat.h"
 #include "lookup/answer.h"
 #include "lookup/query.h"
 
@@ -178,6 +180,27 @@ keep(SPIPlanPtr plan)
 	return plan;
 }
 
+/*
+ * The plan cache parses our text again after an invalidation, and ALTER SCHEMA
+ * RENAME waits for none of our locks.  So the name may have passed on.
+ */
+static void
+require_own_source(const Analysis *analysis, SPIPlanPtr plan, bool is_batch)
+{
+	CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	Query *query = linitial(source->query_list);
+
+	if (is_batch)
+		query = lsecond_node(RangeTblEntry, query->rtable)->subquery;
+	if (compat_source_of(linitial_node(RangeTblEntry, query->rtable)) !=
+		analysis->label->relid)
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("the schema of \"%s\" was renamed during a lookup",
+						analysis->source_name),
+				 errhint("Run the statement again.")));
+}
+
 /* With several lookups, each row ends with the place of its key among them. */
 static void
 execute(const Request *request, SPIPlanPtr plan, Datum *parameters,
@@ -193,6 +216,9 @@ execute(const Request *request, SPIPlanPtr plan, Datum *parameters,
 	if (status != SPI_OK_SELECT)
 		elog(ERROR, "could not read a cache's source: %s",
 			 SPI_result_code_string(status));
+
+	require_own_source(&request->definition->analysis, plan,
+					   list_length(lookups) > 1);
 
 	caller = MemoryContextSwitchTo(result_context);
 	for (uint64 row = 0; row < result->numvals; row++)

@@ -388,6 +388,24 @@ read_words(const Request *request, const uint32 *words, int count,
 	return true;
 }
 
+static bool
+lock_route(const Definition *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->analysis.route)
+	{
+		const Occurrence *table = lfirst(cell);
+		bool is_own_leaf = list_length(table->leaves) == 1 &&
+						   linitial_oid(table->leaves) == table->relid;
+
+		if (table->carriers != NIL && !is_own_leaf &&
+			!scan_try_lock(table->leaves))
+			return false;
+	}
+	return definition->is_valid;
+}
+
 /*
  * Call after the load.  A writer that the snapshot does not see has either
  * stamped already, and then this returns NULL, or will change the digest.
@@ -403,6 +421,8 @@ reach_collect(const Request *request, const Lookup *lookup, Size *size)
 	Reach *reach;
 	ListCell *cell;
 
+	if (!lock_route(request->definition))
+		return NULL;
 	for (int part = 0; part < analysis->key_count; part++)
 	{
 		key[part] = (Member){lookup->hashes[part], lookup->values[part]};

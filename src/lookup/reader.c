@@ -77,31 +77,33 @@ lock_dependencies(Oid relid)
 }
 
 /*
- * Fold in the DDL words.  Returns false unless the snapshot sees all that DDL
- * as finished, and this backend has received its invalidation messages.
+ * Returns false unless the snapshot sees all DDL on the source as finished, and
+ * this backend has received its invalidation messages.
  */
 static bool
 read_ddl_words(Reader *reader, Snapshot snapshot)
 {
 	List *words = reader->definition->ddl_words;
-	Verdict *verdict = &reader->verdict;
-	uint64 tag = verdict->digest;
+	uint64 fingerprint = reader->definition->analysis.fingerprint;
+	DdlReading reading = {reader->judged_in.ddl_activity, 0, fingerprint,
+						  fingerprint};
 	ListCell *cell;
 
 	foreach(cell, words)
 	{
 		uint64 word = pg_atomic_read_u64((StampWord *) lfirst(cell));
 
-		if (!stamp_is_settled(word, &verdict->horizon, snapshot))
+		if (!stamp_is_settled(word, &reader->verdict.horizon, snapshot))
 			return false;
-		verdict->digest = hash_step(verdict->digest, word);
+		reading.newest_word = Max(reading.newest_word, word);
+		reading.digest = hash_step(reading.digest, word);
 
 		/* A new function is no reason to scan every table again. */
 		if (foreach_current_index(cell) > 0)
-			tag = hash_step(tag, word);
+			reading.filter_tag = hash_step(reading.filter_tag, word) | 1;
 	}
 
-	if (verdict->digest != reader->absorbed_ddl)
+	if (reading.digest != reader->absorbed.digest)
 	{
 		foreach(cell, words)
 		{
@@ -110,11 +112,28 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 		}
 		pg_memory_barrier();
 		AcceptInvalidationMessages();
-		reader->absorbed_ddl = verdict->digest;
 	}
+	reader->absorbed = reading;
+	return true;
+}
+
+/* With many partitions there are many words, so the last reading is reused. */
+static bool
+take_in_ddl(Reader *reader, Snapshot snapshot)
+{
+	const DdlReading *last = &reader->absorbed;
+	Verdict *verdict = &reader->verdict;
+
+	if ((last->digest == 0 ||
+		 last->activity != reader->judged_in.ddl_activity ||
+		 !stamp_is_before(last->newest_word, &verdict->horizon)) &&
+		!read_ddl_words(reader, snapshot))
+		return false;
+
+	verdict->digest = last->digest;
 	if (reader->definition->has_filter && reader->definition->is_valid)
 	{
-		verdict->filter_tag = tag | 1;
+		verdict->filter_tag = last->filter_tag;
 		filter_demand(reader->cache, verdict->filter_tag);
 	}
 	return true;
@@ -210,7 +229,7 @@ explain_bypass(Reader *reader, Snapshot snapshot, const char *access_problem)
 		return "there are more caches than cachethru.memory allows";
 	if ((reason = explain_own_writes(reader->definition)))
 		return reason;
-	if (!read_ddl_words(reader, snapshot))
+	if (!take_in_ddl(reader, snapshot))
 		return DEFINITION_CHANGED;
 	if (!stamp_is_settled(reader->judged_in.whole_word, &verdict->horizon,
 						  snapshot))
@@ -279,8 +298,7 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 
 	access_problem = privileges_explain(reader);
 	*verdict = (Verdict){.is_permitted = access_problem == NULL,
-						 .horizon = stamp_horizon(snapshot),
-						 .digest = definition->analysis.fingerprint};
+						 .horizon = stamp_horizon(snapshot)};
 	verdict->bypass_reason = explain_bypass(reader, snapshot, access_problem);
 	verdict->may_store =
 		!verdict->bypass_reason && load_could_be_stored(reader);

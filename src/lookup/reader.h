@@ -41,6 +41,14 @@ typedef struct Circumstances
 	bool enabled;
 } Circumstances;
 
+typedef struct DdlReading
+{
+	uint64 activity; /* stamps_ddl_activity, read before the words */
+	uint64 newest_word;
+	uint64 digest; /* zero for no reading */
+	uint64 filter_tag;
+} DdlReading;
+
 /* Some settings, their values when last read, and the digest of those. */
 typedef struct SettingsMemo
 {
@@ -63,7 +71,7 @@ typedef struct Reader
 	uint64 tally_generation;
 
 	/* The DDL words as they were when this backend had caught up with them. */
-	uint64 absorbed_ddl;
+	DdlReading absorbed;
 
 	/* Privileges as last checked. */
 	Oid checked_role;

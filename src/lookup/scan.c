@@ -14,6 +14,7 @@
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -131,6 +132,20 @@ scan_choose_anchor_path(Relation leaf, const Occurrence *table)
 	foreach(cell, table->anchor)
 		types = lappend(types, &((Pin *) lfirst(cell))->carrier->type);
 	return scan_choose_path(leaf, table->terms, types);
+}
+
+/* A reader locks no partition.  This may invalidate its definition. */
+bool
+scan_try_lock(List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+			return false;
+	}
+	return true;
 }
 
 /* An index built over broken HOT chains misses rows that old snapshots see. */

@@ -42,6 +42,7 @@ typedef struct RowScan
 
 extern ScanPath scan_choose_path(Relation table, List *terms, List *key_types);
 extern ScanPath scan_choose_anchor_path(Relation leaf, const Occurrence *table);
+extern bool scan_try_lock(List *relids);
 extern bool scan_open(RowScan *scan, const ScanPath *path, Snapshot snapshot);
 extern void scan_seek(RowScan *scan, const Datum *values);
 extern bool scan_next(RowScan *scan);

@@ -220,7 +220,7 @@ keep_running(Members *kept, Members old, Snapshot snapshot)
 		add_member(kept, old.oldest);
 }
 
-/* Make this transaction, which must have an xid, a member of these words. */
+/* Make this transaction a member of these words. */
 void
 stamp_words(StampWord *const *words, int count)
 {
@@ -228,6 +228,11 @@ stamp_words(StampWord *const *words, int count)
 	Snapshot running = NULL;
 	uint64 me = own_xid();
 	uint64 known_finished = Min(widen(RecentXmin, me), me);
+
+	/* It wrote only to a foreign partition, and its zero would erase the words.
+	 */
+	if (me == 0)
+		return;
 
 	for (int i = 0; i < count; i++)
 	{

@@ -58,11 +58,19 @@ stamp_word_at(uint32 number)
 	return &stamps_all_words[number];
 }
 
+/* Is every writer of this word older than all that the snapshot sees running?
+ */
+static inline bool
+stamp_is_before(uint64 word, const Horizon *horizon)
+{
+	return word >> STAMP_NEWEST_SHIFT < horizon->xmin;
+}
+
 /* Does the snapshot see every writer of this word as finished? */
 static inline bool
 stamp_is_settled(uint64 word, const Horizon *horizon, Snapshot snapshot)
 {
-	return likely(word >> STAMP_NEWEST_SHIFT < horizon->xmin) ||
+	return likely(stamp_is_before(word, horizon)) ||
 		   stamp_members_finished(word, horizon, snapshot);
 }
 

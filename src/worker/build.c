@@ -15,6 +15,7 @@
 
 #include "catalog/rowkey.h"
 #include "lookup/reader.h"
+#include "lookup/scan.h"
 #include "shmem/filter.h"
 #include "shmem/progress.h"
 #include "worker/worker.h"
@@ -28,6 +29,7 @@ typedef struct Build
 {
 	const Job *job;
 	const Definition *definition;
+	List *leaves;
 	int64 expected_rows;
 	int64 rows;
 	int64 unseen_rows; /* by our own snapshot */
@@ -50,8 +52,8 @@ is_in_the_way(const Build *build)
 		if (awaited && process->waitLockMode == AccessExclusiveLock &&
 			awaited->tag.locktag_type == LOCKTAG_RELATION &&
 			awaited->tag.locktag_field1 == MyDatabaseId &&
-			list_member_oid(build->definition->analysis.relations,
-							awaited->tag.locktag_field2))
+			(awaited->tag.locktag_field2 == build->job->relid ||
+			 list_member_oid(build->leaves, awaited->tag.locktag_field2)))
 			return true;
 	}
 	return false;
@@ -122,13 +124,11 @@ estimate_rows(List *leaves)
 static void
 scan_table(Build *build, const FilterBasis *basis)
 {
-	const Dependency *table =
-		linitial(build->definition->analysis.dependencies);
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru row", ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
 
-	build->rows = estimate_rows(table->leaves);
+	build->rows = estimate_rows(build->leaves);
 	for (int scans = 0; scans < MAX_SCANS && !build->is_done; scans++)
 	{
 		build->expected_rows = build->rows;
@@ -140,7 +140,7 @@ scan_table(Build *build, const FilterBasis *basis)
 
 		progress_report(PHASE_BUILDING_FILTER, build->job->relid, 0,
 						build->expected_rows);
-		foreach(cell, table->leaves)
+		foreach(cell, build->leaves)
 		{
 			if (!scan_leaf(build, lfirst_oid(cell), row_context))
 				return;
@@ -177,6 +177,11 @@ run_build(void *argument)
 		return;
 
 	build->definition = reader->definition;
+	build->leaves =
+		((Occurrence *) linitial(build->definition->analysis.occurrences))
+			->leaves;
+	if (!scan_try_lock(build->leaves) || !build->definition->is_valid)
+		return;
 	basis =
 		(FilterBasis){build->definition->cache_salt, reader->verdict.filter_tag,
 					  relation_word(job->relid)};
@@ -196,10 +201,15 @@ bool
 build_filter(const Job *job)
 {
 	static Build build;
+	ErrorData *error;
 
 	build.job = job;
 	before_shmem_exit(abandon, PointerGetDatum(&build));
 
-	/* After an error, the next reader who wants the filter asks again. */
-	return worker_transact(run_build, &build, 0) || build.is_done;
+	error = worker_transact(run_build, &build, 0);
+
+	/* After any other error, the next reader who wants the filter asks again.
+	 */
+	return error ? error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE :
+				   build.is_done;
 }

@@ -129,7 +129,8 @@ reload(Reloading *reloading)
 	ErrorData *error =
 		worker_transact(run_reload, reloading, (int) Min(timeout, INT_MAX));
 
-	if (!error || !reloading->key)
+	if (!error || !reloading->key ||
+		error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		return;
 
 	/* The old value must not outlive the right to read it. */

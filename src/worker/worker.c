@@ -10,21 +10,44 @@
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
+#include "utils/timestamp.h"
 
 #include "catalog/label.h"
 #include "worker/worker.h"
 
+#define CHECKS_PER_DEADLOCK_TIMEOUT 10
+
 static Seat seat;
 static bool is_done;
 
+static TimeoutId lock_watch;
+static volatile sig_atomic_t has_given_way;
+
+/*
+ * A worker that waited for one table while holding another could deadlock with
+ * a user, who would be the one to fail.  lock_timeout would also end the waits
+ * that a source makes on purpose.  This runs as a signal handler.
+ */
+static void
+give_way_if_blocked(void)
+{
+	if (MyProc->wait_event_info != (PG_WAIT_LOCK | LOCKTAG_RELATION))
+		return;
+	has_given_way = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+}
+
 /*
  * Run a step in a transaction of its own, for at most "timeout" milliseconds
- * unless that is zero.  Returns its error, which has been logged, or NULL.
+ * unless that is zero.  Returns its error, which has been logged, or NULL.  If
+ * it gave way to a lock, the error is ERRCODE_LOCK_NOT_AVAILABLE.
  */
 ErrorData *
 worker_transact(void (*step)(void *argument), void *argument, int timeout)
@@ -32,8 +55,11 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
+	has_given_way = false;
 	PG_TRY();
 	{
+		int period = Max(DeadlockTimeout / CHECKS_PER_DEADLOCK_TIMEOUT, 1);
+
 		/* An entry's age counts from this. */
 		SetCurrentStatementStartTimestamp();
 		StartTransactionCommand();
@@ -41,8 +67,11 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 		PushActiveSnapshot(GetTransactionSnapshot());
 		if (timeout > 0)
 			enable_timeout_after(STATEMENT_TIMEOUT, timeout);
+		enable_timeout_every(
+			lock_watch,
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), period), period);
 		step(argument);
-		disable_timeout(STATEMENT_TIMEOUT, false);
+		disable_all_timeouts(false);
 		PopActiveSnapshot();
 		CommitTransactionCommand();
 	}
@@ -53,7 +82,10 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 		QueryCancelPending = false;
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
-		EmitErrorReport();
+		if (has_given_way)
+			error->sqlerrcode = ERRCODE_LOCK_NOT_AVAILABLE;
+		else
+			EmitErrorReport();
 		FlushErrorState();
 		AbortOutOfAnyTransaction();
 		RESUME_INTERRUPTS();
@@ -109,6 +141,7 @@ cachethru_worker_main(Datum argument)
 	SetConfigOption("default_transaction_isolation", "read committed",
 					PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("cachethru.enabled", "on", PGC_SUSET, PGC_S_OVERRIDE);
+	lock_watch = RegisterTimeout(USER_TIMEOUT, give_way_if_blocked);
 	pgstat_report_activity(STATE_RUNNING, activities[job.kind]);
 	MemoryContextSwitchTo(AllocSetContextCreate(
 		TopMemoryContext, "cachethru job", ALLOCSET_DEFAULT_SIZES));
