@@ -326,8 +326,8 @@ prune_triggers(void *argument)
 
 	if (labels != NIL)
 		analyze_as_owner(&analysis, linitial(labels));
-	/* Under another search_path, its functions may read other tables. */
-	if (!analysis.obstacle.message && !analysis.uses_any_name)
+	if (!analysis.obstacle.message &&
+		(labels == NIL || triggers_may_narrow(&analysis)))
 		triggers_prune(cache_name, labels != NIL ? &analysis : NULL, false);
 	return true;
 }

@@ -297,6 +297,17 @@ require_privileges(Oid relid, Oid role)
 }
 
 /*
+ * May this analysis take watches away?  Not if a stranger's search_path decided
+ * which tables the source's functions read.
+ */
+bool
+triggers_may_narrow(const Analysis *analysis)
+{
+	return !analysis->uses_any_name ||
+		   compat_owns_relation(analysis->label->relid, GetUserId());
+}
+
+/*
  * Make every table that the cache reads watch for it, on behalf of a role. Only
  * if that is_requested, by cache_create(), is a disabled trigger enabled.
  */
@@ -324,7 +335,7 @@ triggers_install(const Analysis *analysis, Oid role, bool is_requested)
 				  watches_to_arguments(dependency->watches)) &&
 			!(is_requested && explain_gap(function, dependency)))
 			continue;
-		if (!is_requested && analysis->uses_any_name &&
+		if (!triggers_may_narrow(analysis) &&
 			!explain_gap(function, dependency))
 			continue;
 		outdated = lappend(outdated, dependency);
@@ -344,8 +355,7 @@ triggers_install(const Analysis *analysis, Oid role, bool is_requested)
 		List *watches = other_watches(trigger, cache_name, labels);
 		ListCell *needed;
 
-		/* Whoever ran the DDL may resolve names unlike the cache's readers. */
-		if (!is_requested && analysis->uses_any_name)
+		if (!triggers_may_narrow(analysis))
 			watches = trigger->watches;
 
 		foreach(needed, dependency->watches)

@@ -11,6 +11,7 @@
 
 extern Oid triggers_function(void);
 extern char *triggers_explain_gap(const Analysis *analysis);
+extern bool triggers_may_narrow(const Analysis *analysis);
 extern void triggers_install(const Analysis *analysis, Oid role,
 							 bool is_requested);
 extern void triggers_prune(const char *cache_name, const Analysis *in_use,
