@@ -22,12 +22,12 @@ CREATE FUNCTION cachethru.marker(anyelement, internal, VARIADIC "any")
 	RETURNS SETOF anyelement
 	AS 'MODULE_PATHNAME', 'cachethru_marker' LANGUAGE C STABLE PARALLEL RESTRICTED;
 
--- Where the library is not preloaded, a restore still needs its label provider
--- and DROP EXTENSION its hook.
+-- Where the library is not preloaded, a restore still needs its label provider,
+-- and ALTER TABLE and DROP EXTENSION its hooks.
 CREATE FUNCTION cachethru.load_library() RETURNS event_trigger
 	AS 'MODULE_PATHNAME', 'cachethru_load_library' LANGUAGE C;
 CREATE EVENT TRIGGER cachethru_load_library ON ddl_command_start
-	WHEN TAG IN ('SECURITY LABEL', 'DROP EXTENSION')
+	WHEN TAG IN ('SECURITY LABEL', 'ALTER TABLE', 'DROP EXTENSION')
 	EXECUTE FUNCTION cachethru.load_library();
 
 -- Each function that takes a key has four forms: for no value, one, several,

@@ -337,6 +337,10 @@ follow_before_commit(void)
 {
 	List *done = NIL;
 
+	/* The statement that loaded the library ran without the utility hook. */
+	if (changes != NIL)
+		follow_after_statement();
+
 	if (pending == NIL || !OidIsValid(triggers_function()))
 		return;
 	PushActiveSnapshot(GetTransactionSnapshot());

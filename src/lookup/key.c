@@ -260,60 +260,77 @@ key_hash(const Definition *definition, Lookup *lookup)
 			keytype_hash(&analysis->keys[part].type, lookup->values[part]);
 }
 
-static inline bool
-append(char *buffer, Size *size, const void *bytes, Size count)
+/* A key being encoded.  Only the caller's own bytes count towards the limit. */
+typedef struct Encoding
 {
-	if (*size + count > MAX_KEY_SIZE)
-		return false;
-	memcpy(buffer + *size, bytes, count);
-	*size += count;
-	return true;
+	Size size;
+	Size counted;
+	char bytes[MAX_KEY_SIZE];
+} Encoding;
+
+StaticAssertDecl(MAX_KEY_BYTES + MAX_KEY_COLUMNS * sizeof(uint16) +
+						 sizeof(uint64) <=
+					 MAX_KEY_SIZE,
+				 "the store must take the longest key");
+
+static inline void
+append(Encoding *key, const void *bytes, Size count)
+{
+	memcpy(key->bytes + key->size, bytes, count);
+	key->size += count;
 }
 
 static bool
-append_value(char *buffer, Size *size, const KeyType *type, Datum value)
+append_value(Encoding *key, const KeyType *type, Datum value)
 {
-	struct varlena *flat;
-	uint16 length;
+	const void *bytes = DatumGetPointer(value);
+	Size count = type->length;
+	Datum narrow = 0;
 
 	/* A narrow value's Datum is not always extended the same way. */
 	if (type->by_value)
 	{
-		Datum narrow = 0;
-
 		store_att_byval(&narrow, value, type->length);
-		return append(buffer, size, &narrow, type->length);
+		bytes = &narrow;
 	}
-	if (type->length > 0)
-		return append(buffer, size, DatumGetPointer(value), type->length);
+	else if (type->length < 0)
+	{
+		struct varlena *flat = PG_DETOAST_DATUM_PACKED(value);
 
-	flat = PG_DETOAST_DATUM_PACKED(value);
-	length = (uint16) Min(VARSIZE_ANY_EXHDR(flat), MAX_KEY_SIZE);
-	return append(buffer, size, &length, sizeof(length)) &&
-		   append(buffer, size, VARDATA_ANY(flat), length);
+		bytes = VARDATA_ANY(flat);
+		count = VARSIZE_ANY_EXHDR(flat);
+	}
+
+	if ((key->counted += count) > MAX_KEY_BYTES)
+		return false;
+	if (type->length < 0)
+		append(key, &(uint16){(uint16) count}, sizeof(uint16));
+	append(key, bytes, count);
+	return true;
 }
 
 static pg_noinline bool
 encode_any(const Request *request, Lookup *lookup)
 {
 	const Analysis *analysis = &request->definition->analysis;
-	char buffer[MAX_KEY_SIZE];
-	Size size = 0;
+	Encoding key;
+	Size size;
 	char *bytes;
 
+	key.size = key.counted = 0;
 	for (int part = 0; part < analysis->key_count; part++)
 	{
-		if (!append_value(buffer, &size, &analysis->keys[part].type,
+		if (!append_value(&key, &analysis->keys[part].type,
 						  lookup->values[part]))
 			return false;
 	}
-	if (request->reader->has_variants &&
-		!append(buffer, &size, &request->variant, sizeof(request->variant)))
-		return false;
+	if (request->reader->has_variants)
+		append(&key, &request->variant, sizeof(request->variant));
 
+	size = key.size;
 	bytes = size <= sizeof(lookup->short_key) ? (char *) lookup->short_key :
 												palloc(size);
-	memcpy(bytes, buffer, size);
+	memcpy(bytes, key.bytes, size);
 	lookup->key =
 		(StoreKey){hash_step_bytes(request->reader->key_salt, bytes, size),
 				   bytes, (uint16) size, request->reader->cache};

@@ -7,6 +7,8 @@
 
 #include "lookup/lookup.h"
 
+#define MAX_KEY_BYTES 4096
+
 /* How to take one key column from values of one type. */
 typedef struct KeyInput KeyInput;
 

@@ -185,7 +185,7 @@ prepare(const Request *request, Lookup *lookup)
 		bypass(lookup, "the key is not of its column's type");
 	else if (unlikely(!key_encode(request, lookup)))
 		bypass(lookup,
-			   "the key is longer than " CppAsString2(MAX_KEY_SIZE) " bytes");
+			   "the key is longer than " CppAsString2(MAX_KEY_BYTES) " bytes");
 }
 
 static inline bool

@@ -182,11 +182,13 @@ explain_own_writes(const Definition *definition)
 }
 
 static const char *
-explain_standing_bypass(const Definition *definition, Snapshot snapshot,
-						const Horizon *horizon)
+explain_standing_bypass(const Definition *definition, CacheId cache,
+						Snapshot snapshot, const Horizon *horizon)
 {
 	if (definition->bypass_reason)
 		return definition->bypass_reason;
+	if (cache.generation == 0)
+		return "there are more caches than cachethru.memory allows";
 	if (snapshot->takenDuringRecovery)
 		return definition->options->is_exact ?
 				   "replayed writes fire no triggers, so an exact cache "
@@ -204,8 +206,12 @@ reader_standing_bypass(const Definition *definition)
 {
 	Snapshot snapshot = GetActiveSnapshot();
 	Horizon horizon = stamp_horizon(snapshot);
+	CacheId cache =
+		definition->reader ? definition->reader->cache : (CacheId){0};
 
-	return explain_standing_bypass(definition, snapshot, &horizon);
+	if (segment_attached && !registry_is_current(cache))
+		cache = registry_claim(definition->relid);
+	return explain_standing_bypass(definition, cache, snapshot, &horizon);
 }
 
 static const char *
@@ -218,15 +224,13 @@ explain_bypass(Reader *reader, Snapshot snapshot, const char *access_problem)
 		return "cachethru.enabled is off";
 	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return "the snapshot is not an ordinary one";
-	if ((reason = explain_standing_bypass(reader->definition, snapshot,
-										  &verdict->horizon)))
+	if ((reason = explain_standing_bypass(reader->definition, reader->cache,
+										  snapshot, &verdict->horizon)))
 		return reason;
 	if (access_problem)
 		return access_problem;
 	if (IsolationIsSerializable())
 		return "a serializable transaction must lock what it reads";
-	if (reader->cache.generation == 0)
-		return "there are more caches than cachethru.memory allows";
 	if ((reason = explain_own_writes(reader->definition)))
 		return reason;
 	if (!take_in_ddl(reader, snapshot))

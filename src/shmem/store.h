@@ -11,7 +11,8 @@
 #include "shmem/registry.h"
 #include "shmem/slots.h"
 
-#define MAX_KEY_SIZE 4096
+/* 4 kB of a caller's own, and room for lengths and a variant. */
+#define MAX_KEY_SIZE (4096 + 128)
 
 typedef struct StoreKey
 {
