@@ -268,7 +268,10 @@ SELECT source, 'saves no time', format(
 	'Only %s of %s lookups were answered from the cache, and the others cost more '
 	'than the plain query. See the reason in cache_explain(), or drop the cache.',
 	answered, lookups)
-FROM counts WHERE lookups >= 100 AND answered * 4 < lookups;
+FROM counts
+-- A key's first load is not wasted.
+WHERE lookups >= 100 AND answered * 3 < misses - entries + bypasses
+	AND (misses - entries + bypasses) * 2 > lookups;
 COMMENT ON VIEW cache_advice IS 'what is costing each cache its hits, and the fix';
 
 COMMENT ON SCHEMA cachethru IS 'internals of cachethru';

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_index.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -119,9 +120,10 @@ label_from_arguments(FunctionCallInfo fcinfo, Oid relid, const Label *old)
 								  attnos);
 	relation_close(source, NoLock);
 
-	label = label_make(relid, options_to_json(old ? old->options.name :
-													label_choose_name(relid),
-											  key_count, &fcinfo->args[2]));
+	label =
+		label_make(relid, options_to_json(old ? old->options.name :
+												label_choose_name(relid),
+										  key_count, NULL, &fcinfo->args[2]));
 	memcpy(label->key_attnos, attnos, sizeof(attnos));
 	if (!PG_ARGISNULL(BLOOM_ARGUMENT) && PG_GETARG_BOOL(BLOOM_ARGUMENT) &&
 		!label->options.bloom)
@@ -189,6 +191,10 @@ cachethru_create(PG_FUNCTION_ARGS)
 	label = label_from_arguments(fcinfo, relid, old);
 	analysis_run(&analysis, label);
 	analysis_require_cacheable(&analysis);
+	if (analysis.uses_any_name && analysis.reads_search_path)
+		label->json =
+			options_to_json(label->options.name, label->options.key_count,
+							namespace_search_path, &fcinfo->args[2]);
 
 	transaction_schedule(old ? CLEANUP_EMPTY_ON_COMMIT :
 							   CLEANUP_RELEASE_ON_ABORT,

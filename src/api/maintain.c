@@ -11,7 +11,6 @@
 #include "utils/tuplestore.h"
 
 #include "api/arguments.h"
-#include "catalog/identity.h"
 #include "catalog/notes.h"
 #include "catalog/transaction.h"
 #include "lookup/answer.h"
@@ -49,16 +48,13 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 	Oid relid = arguments_relation(fcinfo);
 	const Definition *definition;
 	Reader *reader;
-	Identity caller;
 	Lookup lookup;
 	Notes *notes;
 
 	PreventCommandDuringRecovery("cache_invalidate()");
 	require_writer(relid);
 	reader_lock(relid);
-	caller = identity_assume_owner(relid);
 	reader = reader_open(relid);
-	identity_restore(caller);
 	definition = reader->definition;
 	if (PG_NARGS() > 1)
 		arguments_key(fcinfo, reader, &lookup);

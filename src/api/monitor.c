@@ -42,7 +42,7 @@ typedef struct Row
 
 typedef struct Inspection
 {
-	Oid relid;
+	const Label *label;
 	const Definition *definition; /* NULL if it could not be analyzed */
 	const char *bypass_reason;
 	List *unindexed; /* tables that a load cannot search by their anchor */
@@ -110,9 +110,9 @@ inspect_step(void *argument)
 {
 	Inspection *inspection = argument;
 
-	LockRelationOid(inspection->relid, AccessShareLock);
-	(void) identity_assume_owner(inspection->relid);
-	inspection->definition = definition_get(inspection->relid);
+	LockRelationOid(inspection->label->relid, AccessShareLock);
+	(void) identity_assume_owner(inspection->label);
+	inspection->definition = definition_get(inspection->label->relid);
 	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
 	return false;
 }
@@ -135,9 +135,9 @@ find_unindexed(void *argument)
 }
 
 static Inspection
-inspect(Oid relid)
+inspect(const Label *label)
 {
-	Inspection inspection = {.relid = relid};
+	Inspection inspection = {.label = label};
 	ErrorData *error = attempt(inspect_step, &inspection);
 
 	if (error)
@@ -188,7 +188,7 @@ cachethru_definitions(PG_FUNCTION_ARGS)
 	foreach(cell, label_read_all())
 	{
 		Label *label = lfirst(cell);
-		const char *reason = inspect(label->relid).bypass_reason;
+		const char *reason = inspect(label).bypass_reason;
 		const char *no_filter = explain_missing_filter(label);
 		NullableDatum options[OPTION_ARGUMENTS];
 		Row row = row_for(label->relid);
@@ -216,7 +216,7 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(label, label_read_all())
 	{
-		Inspection inspection = inspect(((Label *) lfirst(label))->relid);
+		Inspection inspection = inspect(lfirst(label));
 		const Definition *definition = inspection.definition;
 
 		if (!definition)

@@ -33,6 +33,9 @@ static const int catalog_caches[] = {
 
 static const int role_caches[] = {AUTHOID, AUTHMEMROLEMEM};
 
+/* Has this transaction done nothing but VACUUM or ANALYZE? */
+bool ddlstamps_only_analyzed = false;
+
 /* What this transaction has counted as in flight. */
 static StampWord **flying_words;
 static int flying_count;
@@ -108,10 +111,11 @@ ddlstamps_stamp(bool is_prepare)
 
 	/*
 	 * Snapshots do not show VACUUM's xid, so its stamp would look settled too
-	 * early.  Neither it nor autovacuum's ANALYZE changes any result.
+	 * early.  Neither it nor ANALYZE changes any result.
 	 */
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		(MyProc->statusFlags & PROC_IN_VACUUM) || AmAutoVacuumWorkerProcess())
+		(MyProc->statusFlags & PROC_IN_VACUUM) || AmAutoVacuumWorkerProcess() ||
+		ddlstamps_only_analyzed)
 		return;
 
 	message_count =

@@ -7,6 +7,9 @@
 
 #include "utils/inval.h"
 
+/* Set by such a statement, and cleared by whatever runs within or after it. */
+extern bool ddlstamps_only_analyzed;
+
 extern void ddlstamps_init(void);
 extern void ddlstamps_on_catalog_change(SyscacheCallbackFunction callback);
 extern void ddlstamps_on_role_change(SyscacheCallbackFunction callback);

@@ -342,8 +342,8 @@ definition_uncached(Oid relid, List *key_attnos)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Definition *definition = palloc0(sizeof(Definition));
-	Label *label =
-		label_make(relid, options_to_json("", list_length(key_attnos), NULL));
+	Label *label = label_make(
+		relid, options_to_json("", list_length(key_attnos), NULL, NULL));
 
 	for (int part = 0; part < list_length(key_attnos); part++)
 		label->key_attnos[part] = (AttrNumber) list_nth_int(key_attnos, part);

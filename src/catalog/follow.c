@@ -121,7 +121,7 @@ follow_note_drop(const Label *label)
 static void
 analyze_as_owner(Analysis *analysis, const Label *label)
 {
-	Identity caller = identity_assume_owner(label->relid);
+	Identity caller = identity_assume_owner(label);
 
 	analysis_run(analysis, label);
 	identity_restore(caller);

@@ -241,6 +241,26 @@ functions_note_name_lookups(const Call *call)
 		call->analysis->reads_role = call->analysis->reads_search_path = true;
 }
 
+/* The usual way to index unaccent() is an IMMUTABLE SQL function around it. */
+static bool
+is_vouched_for(const Call *call)
+{
+	ListCell *cell;
+
+	if (call->function->provolatile == PROVOLATILE_IMMUTABLE)
+		return true;
+	if (call->function->provolatile != PROVOLATILE_STABLE ||
+		call->function->prolang != ClanguageId)
+		return false;
+	foreach(cell, call->analysis->open_functions)
+	{
+		if (func_volatile(lfirst_oid(cell)) == PROVOLATILE_IMMUTABLE &&
+			get_func_prokind(lfirst_oid(cell)) == PROKIND_FUNCTION)
+			return true;
+	}
+	return false;
+}
+
 static void
 visit_user_function(const Call *call)
 {
@@ -261,7 +281,7 @@ visit_user_function(const Call *call)
 	call->analysis->reads_time_settings = true;
 	if (is_immutable && function->prolang == ClanguageId)
 		return;
-	if (is_immutable && call->analysis->label->options.trust_immutable)
+	if (call->analysis->label->options.trust_immutable && is_vouched_for(call))
 		functions_note_name_lookups(call);
 	else
 		functions_note_opaque(call);

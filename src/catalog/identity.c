@@ -37,13 +37,19 @@ identity_assume(Oid role, int security)
 
 /*
  * For analyzing a source on behalf of someone who is not reading it, and may
- * have no access to the schemas that its functions name.
+ * have neither the search_path nor the schemas that its functions need.
  */
 Identity
-identity_assume_owner(Oid relid)
+identity_assume_owner(const Label *label)
 {
-	return identity_assume(identity_owner(relid),
-						   SECURITY_RESTRICTED_OPERATION);
+	Identity previous = identity_assume(identity_owner(label->relid),
+										SECURITY_RESTRICTED_OPERATION);
+
+	if (label->options.search_path)
+		(void) set_config_option("search_path", label->options.search_path,
+								 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+								 true, ERROR, false);
+	return previous;
 }
 
 void

@@ -5,6 +5,8 @@
 #ifndef CACHETHRU_IDENTITY_H
 #define CACHETHRU_IDENTITY_H
 
+#include "catalog/label.h"
+
 /* What to go back to.  After an error, the abort does that. */
 typedef struct Identity
 {
@@ -15,7 +17,7 @@ typedef struct Identity
 
 extern Oid identity_owner(Oid relid);
 extern Identity identity_assume(Oid role, int security);
-extern Identity identity_assume_owner(Oid relid);
+extern Identity identity_assume_owner(const Label *label);
 extern void identity_restore(Identity previous);
 
 #endif

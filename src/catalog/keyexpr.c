@@ -15,6 +15,8 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -65,6 +67,26 @@ is_unsafe_function(Oid oid, void *context)
 									  !is_zoned(function->prorettype)));
 }
 
+/* "AT TIME ZONE 'UTC'": only an abbreviation's meaning follows a setting. */
+static bool
+names_its_zone(const FuncExpr *call)
+{
+	Node *zone;
+	char *name;
+
+	if (call->funcid == F_TIMEZONE_TEXT_TIMESTAMPTZ ||
+		call->funcid == F_TIMEZONE_TEXT_TIMESTAMP)
+		zone = linitial(call->args);
+	else if (call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT)
+		zone = lthird(call->args);
+	else
+		return false;
+	if (!IsA(zone, Const) || ((Const *) zone)->constisnull)
+		return false;
+	name = TextDatumGetCString(((Const *) zone)->constvalue);
+	return pg_strcasecmp(name, "UTC") == 0 || strchr(name, '/');
+}
+
 static bool
 is_unsafe(Node *node, TupleDesc desc)
 {
@@ -83,7 +105,8 @@ is_unsafe(Node *node, TupleDesc desc)
 			break;
 		case T_FuncExpr:
 		case T_OpExpr:
-			if (check_functions_in_node(node, is_unsafe_function, NULL))
+			if (!(IsA(node, FuncExpr) && names_its_zone((FuncExpr *) node)) &&
+				check_functions_in_node(node, is_unsafe_function, NULL))
 				return true;
 			break;
 		case T_RelabelType:

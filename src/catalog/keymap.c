@@ -7,8 +7,8 @@
  *or copies one without changing the result:
  *
  * 1. A filter on an output column moves to the FROM item that supplies it,
- *	  unless rows of different keys meet on the way: in LIMIT, grouping sets, or
- *	  a window or DISTINCT ON that is not partitioned by that column.
+ *	  unless rows of different keys meet on the way: in LIMIT, or in a window,
+ *	  DISTINCT ON or grouping set that is not partitioned by that column.
  * 2. Once v is filtered it is among those values or NULL, so a condition "w =
  *v" filters w too, if the condition decides which of w's rows take part.  WHERE
  *	  and inner joins decide for both sides, an outer join only for its nullable
@@ -28,6 +28,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_agg.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -198,7 +199,7 @@ find_target(QueryLevel *level, Node *expression, const Carrier *carrier)
 
 	if (node && IsA(node, Var) && ((Var *) node)->varattno > 0)
 		return (Target){target.level, ((Var *) node)->varno,
-						((Var *) node)->varattno};
+						((Var *) node)->varattno, NULL};
 	if (!node)
 		return (Target){0};
 
@@ -359,16 +360,38 @@ groups_hold_identical_values(const Query *query)
 	return true;
 }
 
+/* The GROUP BY clauses that are in every grouping set. */
+static List *
+common_grouping(Query *query)
+{
+	List *common = list_copy(query->groupClause);
+	ListCell *set;
+	ListCell *cell;
+
+	foreach(set, expand_grouping_sets(query->groupingSets, false, -1))
+	{
+		foreach(cell, common)
+		{
+			if (!list_member_int(
+					lfirst(set),
+					(int) ((SortGroupClause *) lfirst(cell))->tleSortGroupRef))
+				common = foreach_delete_current(common, cell);
+		}
+	}
+	return common;
+}
+
 /* Are rows with different values of an output column always kept apart? */
 static bool
 keeps_keys_apart(Target target, const Carrier *carrier)
 {
 	Query *query = target.level->query;
-	Grouping grouping = grouping_by(query->groupClause, target, carrier);
+	Grouping grouping = grouping_by(common_grouping(query), target, carrier);
 	ListCell *cell;
 
 	/* An output column that is not grouped by follows from those that are. */
-	if (query->groupingSets != NIL || grouping == GROUPED_BY_OTHER_EQUALITY)
+	if ((query->groupingSets != NIL && grouping == NOT_GROUPED_BY) ||
+		grouping == GROUPED_BY_OTHER_EQUALITY)
 		return false;
 	if (grouping == NOT_GROUPED_BY && target.expression &&
 		!groups_hold_identical_values(query))

@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "catalog/ddlstamps.h"
 #include "catalog/label.h"
 #include "compat.h"
 
@@ -257,6 +258,9 @@ label_remove(Oid relid)
 
 	foreach(cell, read_rows(relid))
 		SetSecurityLabel(&((LabelRow *) lfirst(cell))->object, PROVIDER, NULL);
+
+	/* A fast-path call passes through none of the hooks that clear this. */
+	ddlstamps_only_analyzed = false;
 	CacheInvalidateRelcacheByRelid(relid);
 	CommandCounterIncrement();
 }

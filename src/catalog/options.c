@@ -69,6 +69,7 @@ static const Field fields[] = {
 	FIELD(format, FIELD_INTEGER),
 	FIELD(name, FIELD_TEXT),
 	FIELD(key_count, FIELD_INTEGER),
+	FIELD(search_path, FIELD_TEXT),
 };
 
 static void
@@ -115,13 +116,19 @@ append_value(StringInfo json, const Field *field, Datum value)
 
 /* Only the options that were given are stored. */
 char *
-options_to_json(const char *name, int key_count, const NullableDatum *arguments)
+options_to_json(const char *name, int key_count, const char *search_path,
+				const NullableDatum *arguments)
 {
 	StringInfo json = makeStringInfo();
 
 	appendStringInfo(json, "{\"format\": %d, \"name\": ", FORMAT_VERSION);
 	escape_json(json, name);
 	appendStringInfo(json, ", \"key_count\": %d", key_count);
+	if (search_path)
+	{
+		appendStringInfoString(json, ", \"search_path\": ");
+		escape_json(json, search_path);
+	}
 	for (int i = 0; arguments && i < OPTION_ARGUMENTS; i++)
 	{
 		if (arguments[i].isnull)

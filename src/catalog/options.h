@@ -18,6 +18,8 @@ typedef struct CacheOptions
 {
 	char *name; /* ties the cache to the arguments of its triggers */
 	int key_count;
+	char
+		*search_path; /* of cache_create(), if the source's functions need it */
 	char *consistency;
 	int64 ttl;
 	int64 negative_ttl;
@@ -39,6 +41,7 @@ typedef struct CacheOptions
 } CacheOptions;
 
 extern char *options_to_json(const char *name, int key_count,
+							 const char *search_path,
 							 const NullableDatum *arguments);
 extern CacheOptions options_from_json(const char *json);
 extern void options_to_arguments(const CacheOptions *options,

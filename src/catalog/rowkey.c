@@ -112,7 +112,7 @@ compile_expression(void *argument)
 static bool
 compile_part(RowKey *key, Part *part, const char *term, Relation table)
 {
-	Compilation compilation = {term + 1, table, part};
+	Compilation compilation = {term + 1, table, part, NULL};
 	Form_pg_attribute column;
 
 	if (term[0] == '\0')
@@ -161,7 +161,7 @@ hash_parts(RowKey *key, TupleTableSlot *row, uint64 *hashes)
 
 		if (part->attno != InvalidAttrNumber)
 			value = slot_getattr(row, part->attno, &isnull);
-		else if (part->expression)
+		else if (key->context && part->expression)
 			value = ExecEvalExprSwitchContext(part->expression, key->context,
 											  &isnull);
 		else

@@ -208,6 +208,7 @@ notice_writes(COMPAT_CHECK_PERMS_PARAMS)
 {
 	ListCell *cell;
 
+	ddlstamps_only_analyzed = false;
 	foreach(cell, permissions)
 	{
 		if (((CompatPermission *) lfirst(cell))->requiredPerms &

@@ -61,6 +61,8 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
 {
 	if (next_access_hook)
 		next_access_hook(access, class, object, column, arg);
+	if (access != OAT_FUNCTION_EXECUTE && access != OAT_NAMESPACE_SEARCH)
+		ddlstamps_only_analyzed = false;
 
 	/* A database's OID can recur, and a copy keeps its relations' OIDs. */
 	if (class == DatabaseRelationId &&
@@ -138,6 +140,23 @@ clear_database(const char *name, bool is_copy)
 		jobs_clear_database(database);
 }
 
+/* Is it a VACUUM or an ANALYZE that has its transactions to itself? */
+static bool
+only_analyzes(Node *statement)
+{
+	ListCell *cell;
+
+	if (!IsA(statement, VacuumStmt) || IsTransactionBlock() ||
+		TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return false;
+	foreach(cell, ((VacuumStmt *) statement)->options)
+	{
+		if (strcmp(((DefElem *) lfirst(cell))->defname, "full") == 0)
+			return false;
+	}
+	return true;
+}
+
 static void
 before_statement(Node *statement)
 {
@@ -171,6 +190,8 @@ on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
 {
 	NodeTag tag = nodeTag(plan->utilityStmt);
 
+	ddlstamps_only_analyzed =
+		context == PROCESS_UTILITY_TOPLEVEL && only_analyzes(plan->utilityStmt);
 	before_statement(plan->utilityStmt);
 	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
 		plan, text, is_read_only, context, parameters, environment, receiver,

@@ -426,7 +426,7 @@ reach_collect(const Request *request, const Lookup *lookup, Size *size)
 	for (int part = 0; part < analysis->key_count; part++)
 	{
 		key[part] = (Member){lookup->hashes[part], lookup->values[part]};
-		walk.sets[part] = (ValueSet){&key[part], 1};
+		walk.sets[part] = (ValueSet){&key[part], 1, false};
 	}
 	foreach(cell, steps_of(request->reader))
 		take_step(&walk, lfirst(cell));

@@ -50,14 +50,14 @@ typedef struct Setting
 } Setting;
 
 static const Setting usual_settings[] = {
-	{"TimeZone", TRAIT_TIME_ZONE, VARIABLE_ZONE},
+	{"TimeZone", TRAIT_TIME_ZONE, VARIABLE_ZONE, NULL},
 	{"DateStyle", TRAIT_DATE_STYLE, VARIABLE_INT, &DateStyle},
 	{"DateStyle", TRAIT_DATE_STYLE, VARIABLE_INT, &DateOrder},
 	{"IntervalStyle", TRAIT_INTERVAL_STYLE, VARIABLE_INT, &IntervalStyle},
-	{"extra_float_digits", TRAIT_FLOAT_DIGITS, VARIABLE_FLOAT_DIGITS},
+	{"extra_float_digits", TRAIT_FLOAT_DIGITS, VARIABLE_FLOAT_DIGITS, NULL},
 	{"bytea_output", TRAIT_BYTEA_OUTPUT, VARIABLE_INT, &bytea_output},
 	{"lc_monetary", TRAIT_MONETARY, VARIABLE_STRING, &locale_monetary},
-	{"timezone_abbreviations", TRAIT_ABBREVIATIONS, VARIABLE_PRIVATE},
+	{"timezone_abbreviations", TRAIT_ABBREVIATIONS, VARIABLE_PRIVATE, NULL},
 	{"lc_numeric", TRAIT_EXPRESSIONS, VARIABLE_STRING, &locale_numeric},
 	{"lc_time", TRAIT_EXPRESSIONS, VARIABLE_STRING, &locale_time},
 	{"default_text_search_config", TRAIT_EXPRESSIONS, VARIABLE_STRING,

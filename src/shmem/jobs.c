@@ -267,7 +267,8 @@ take_seat(const Job *job, Seat *seat)
 
 		if (free->is_taken)
 			continue;
-		*free = (SeatState){true, free->ticket + 1, *job};
+		*free = (SeatState){
+			.is_taken = true, .ticket = free->ticket + 1, .job = *job};
 		*seat = (Seat){i, free->ticket};
 		return true;
 	}

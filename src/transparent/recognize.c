@@ -240,7 +240,9 @@ examine_entry(Query *query, int varno, Oid relid)
 		reads_system_column(permission->selectedCols) ||
 		!(reader = open_usable(relid)))
 		return NULL;
-	*candidate = (Candidate){query, varno, &reader->definition->analysis};
+	*candidate = (Candidate){.query = query,
+							 .varno = varno,
+							 .analysis = &reader->definition->analysis};
 	if (!bind_key(candidate))
 		return NULL;
 

@@ -184,7 +184,7 @@ run_build(void *argument)
 		return;
 	basis =
 		(FilterBasis){build->definition->cache_salt, reader->verdict.filter_tag,
-					  relation_word(job->relid)};
+					  relation_word(job->relid), 0};
 	basis.source_stamp = pg_atomic_read_u64(basis.source_word);
 	scan_table(build, &basis);
 	progress_end();
