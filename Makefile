@@ -9,6 +9,7 @@
 #   make soak [DURATION=60]       readers, writers, DDL and crashes at once
 #        [SEED=n]
 #   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
+#        [TRACES=folder]          ... and hit ratios on these access traces
 #   make lint, make format        check all sources; reformat the C files
 #
 # PG_CONFIG selects the PostgreSQL installation.  For the goals above but

@@ -21,6 +21,11 @@ VACUUM (FREEZE, ANALYZE) keys_10k, keys_1m, keys_once;
 CREATE TABLE uncached (LIKE users INCLUDING INDEXES);
 CREATE TABLE cached (LIKE users INCLUDING INDEXES);
 
+-- For hit ratios: a trace, and a row for each of its keys.
+CREATE TABLE trace (k bigint);
+CREATE TABLE traced (id bigint PRIMARY KEY);
+
 SELECT cache_create('users');
 SELECT cache_create('spend', key => 'user_id');
 SELECT cache_create('cached');
+SELECT cache_create('traced');

@@ -1,16 +1,30 @@
 #!/bin/bash
 # Starts PostgreSQL, Redis and pgpool-II on loopback, and runs the benchmark:
-# all targets, or those whose numbers are the arguments.
+# all targets, or those whose numbers are the arguments.  $TRACES may name a
+# folder of access traces; bench/lib/Bench/Traces.pm describes it.
 
 # shellcheck source=scripts/lib/sandbox.sh
 source "$(dirname "$0")/lib/sandbox.sh"
 
+if [[ ${TRACES-} ]]; then
+	[[ $TRACES == /* ]] || TRACES=$PWD/$TRACES
+	traces=("$TRACES"/*.txt{,.xz})
+	((${#traces[@]})) || die "$TRACES holds no NAME.txt or NAME.txt.xz"
+fi
+
 need_postgres
-need_packages perl libdbd-pg-perl libpq-dev libhiredis-dev
+need_packages perl libdbd-pg-perl libpq-dev libhiredis-dev xz-utils
 need_daemon redis-server
 need_daemon pgpool2
 enter_sandbox
 build -C bench
+
+# The unprivileged user may have no access to the originals.
+if [[ ${TRACES-} ]]; then
+	mkdir "$work/traces"
+	cp "${traces[@]}" "$TRACES"/reference.ts[v] "$work/traces"
+	export TRACES=$work/traces
+fi
 install_extension
 
 # The sockets stay open until all three are chosen, so the ports differ.

@@ -7,7 +7,7 @@ package Bench::Measure;
 use strict;
 use warnings;
 
-use Bench::Servers qw(counters limit_entries);
+use Bench::Servers qw(await_filters counters limit_entries);
 use Exporter       qw(import);
 
 our @EXPORT_OK = qw(measure rounds);
@@ -47,6 +47,7 @@ sub measure {
 
     limit_entries( $workload->{max_entries} // 0 );
     $workload->{setup}->() if $workload->{setup};
+    await_filters();
     for my $round ( 1 .. rounds() ) {
 
         # Alternating the order cancels drift.

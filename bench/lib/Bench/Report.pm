@@ -12,7 +12,7 @@ use Exporter       qw(import);
 use List::Util     qw(first max min);
 use Text::Wrap     qw(wrap);
 
-our @EXPORT_OK = qw(report_method report_workload report_summary);
+our @EXPORT_OK = qw(paragraph report_method report_workload summary);
 
 sub median {
     my @values = @_;
@@ -115,14 +115,12 @@ sub report_workload {
     return;
 }
 
-sub report_summary {
-    my @workloads = @_;
-    print "\nSummary\n";
-    for my $workload (@workloads) {
-        printf "%d. %-28s %s\n", @$workload{qw(target title)}, verdict( $workload, $_ )
-          for @{ $workload->{goals} };
-    }
-    return;
+# A line for each goal.
+sub summary {
+    my ($workload) = @_;
+    return
+      map { sprintf "%2d. %-28s %s\n", @$workload{qw(target title)}, verdict( $workload, $_ ) }
+      @{ $workload->{goals} };
 }
 
 1;

@@ -8,7 +8,7 @@ use warnings;
 use DBI;
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(sql copy_in counters limit_entries fill_redis output_of);
+our @EXPORT_OK = qw(sql copy_in counters restart limit_entries await_filters fill_redis output_of);
 
 # One connection lasts, so that no timed query pays for a cold backend.
 my $connection;
@@ -49,16 +49,33 @@ sub output_of {
     return $output;
 }
 
-# Sets cachethru.max_entries, which takes a restart; 0 is no limit.
-sub limit_entries {
+# A build in the background would take a core from what is being timed.
+sub await_filters {
+    for ( 1 .. 1200 ) {
+        return if sql(<<~'SQL');
+            SELECT bool_and(bloom_ready) FROM cache_stats JOIN cache_definitions USING (source)
+            WHERE bloom
+            SQL
+        sql('SELECT pg_sleep(0.1)');
+    }
+    die "the Bloom filters were not built\n";
+}
+
+# Restarts with this cachethru.max_entries; 0 is no limit.
+sub restart {
     my ($limit) = @_;
-    return if $limit == $entry_limit;
     $entry_limit = $limit;
     undef $connection;
     output_of(
         qw(pg_ctl restart --log), "$ENV{TMPDIR}/server.log",
         '-o',                     "-c cachethru.max_entries=$limit"
     );
+    return;
+}
+
+sub limit_entries {
+    my ($limit) = @_;
+    restart($limit) if $limit != $entry_limit;
     return;
 }
 

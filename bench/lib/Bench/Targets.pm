@@ -201,6 +201,32 @@ sub view_with_writes {
     };
 }
 
+sub absent_keys {
+    my $plain  = '((SELECT name FROM even_users WHERE id = k) IS NULL)';
+    my $cached = '((cache_get(NULL::even_users, k)).name IS NULL)';
+    return {
+        target => 7,
+        title  => 'Absent keys, per row',
+        about  => 'The lookups of target 1, for 1M distinct odd keys in a copy of users
+            that has only even ones.',
+        source => 'even_users',
+        unit   => 'ns/row',
+        setup  => sub { sql($_) for split /;\n/, <<~'SQL' },
+            CREATE TABLE even_users AS SELECT 2 * id AS id, name, email, karma, bio FROM users;
+            ALTER TABLE even_users ADD PRIMARY KEY (id);
+            CREATE TABLE keys_odd AS SELECT 2 * k - 1 AS k FROM keys_1m;
+            VACUUM (FREEZE, ANALYZE) even_users, keys_odd;
+            SELECT cache_create('even_users');
+            SQL
+        ways => [
+            per_row( 'plain SQL', 'keys_odd', $plain ),
+            per_row( 'cachethru', 'keys_odd', $cached, expect => { bloom_rejects => 0.985 } ),
+            scan_alone('keys_odd'),
+        ],
+        goals => [ faster( 'plain SQL', 10 ) ],
+    };
+}
+
 sub misses_and_bypasses {
     return {
         target => 8,
@@ -319,6 +345,7 @@ sub workloads {
         pipelined_view(),
         view_without_writes(),
         view_with_writes(),
+        absent_keys(),
         misses_and_bypasses(),
         updates(),
         bulk_writes( 'INSERT', \&insert_users ),
