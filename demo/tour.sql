@@ -17,10 +17,6 @@ SELECT cache_get('users', 42);
 UPDATE users SET name = 'Ada' WHERE id = 42;
 SELECT outcome, value FROM cache_explain('users', 42);
 
-\echo '\n== A missing key is remembered too\n'
-SELECT outcome, value FROM cache_explain('users', -1);
-SELECT outcome, value FROM cache_explain('users', -1);
-
 \echo '\n== A lookup per row of a million: plain SQL, then the cache\n'
 SELECT count((SELECT name FROM users WHERE id = o.user_id)) FROM orders o;
 SELECT count((cache_get(NULL::users, o.user_id)).name) FROM orders o;
@@ -28,6 +24,10 @@ SELECT count((cache_get(NULL::users, o.user_id)).name) FROM orders o;
 \echo '\n== Any query can be cached as a view: spend sums 200 orders a user\n'
 SELECT cache_create('spend', key => 'user_id') \g /dev/null
 SELECT k, outcome, value FROM generate_series(1, 2) k, cache_explain('spend', k);
+
+\echo '\n== A missing key is remembered too\n'
+SELECT outcome, value FROM cache_explain('spend', -1);
+SELECT outcome, value FROM cache_explain('spend', -1);
 
 \echo '\n== A write to an order of user 1 drops only that key\n'
 UPDATE orders SET total = total + 1000 WHERE id = 1;

@@ -5,5 +5,5 @@
 source "$(dirname "$0")/lib/playground.sh"
 
 start_playground
-run_sql --pset=pager=off --file=demo/tour.sql
+run_sql --pset=pager=off --file=demo/tour.sql --file=demo/defences.sql
 printf '\nTo try your own statements on this data: make shell\n'
