@@ -1,0 +1,78 @@
+-- Each row of cache_advice comes with its cause and goes with its fix; and what
+-- else monitoring relies on.  506_advice has the rows that need a small server.
+\getenv top PG_ABS_SRCDIR
+\i :top/test/lib/regress_begin.sql
+
+CREATE TABLE orders (id int PRIMARY KEY, user_id int, total int);
+INSERT INTO orders SELECT n, n % 10, 1 FROM generate_series(1, 100) n;
+CREATE VIEW spend AS SELECT user_id, sum(total) FROM orders GROUP BY user_id;
+CREATE VIEW problems AS SELECT source, problem FROM cache_advice ORDER BY 1, 2;
+
+-- no index
+SELECT cache_create('spend', key => 'user_id');
+TABLE cache_advice;
+CREATE INDEX ON orders (user_id);
+TABLE problems;
+
+-- bypassed
+ALTER TABLE orders DISABLE TRIGGER cachethru_orders;
+TABLE cache_advice;
+ALTER TABLE orders ENABLE ALWAYS TRIGGER cachethru_orders;
+TABLE problems;
+SELECT look('spend', '1');
+
+-- saves no time
+SET cachethru.enabled = off;
+SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 200) n;
+RESET cachethru.enabled;
+TABLE cache_advice;
+SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 200) n;
+TABLE problems;
+
+-- time_saved is the answered lookups times the mean load.
+SELECT cache_invalidate('spend');
+SELECT cache_stats_reset('spend');
+SELECT time_saved FROM cache_stats;
+SELECT count(cache_get('spend', n)) FROM generate_series(1, 2) n;
+SELECT load_time > 0, time_saved FROM cache_stats;
+SELECT count(cache_get('spend', n % 2 + 1)) FROM generate_series(1, 6) n;
+SELECT hits, loaded_keys, round((time_saved / load_time)::numeric, 6) FROM cache_stats;
+SELECT cache_drop('spend');
+
+-- scope all, but only once writes cost hits
+CREATE TABLE tiers (low int PRIMARY KEY, name text);
+INSERT INTO tiers VALUES (0, 'basic');
+CREATE VIEW tiered AS SELECT id, name FROM orders JOIN tiers ON total >= low;
+SELECT cache_create('tiered', key => 'id');
+SELECT look('tiered', '1');
+TABLE problems;
+UPDATE tiers SET name = 'plain';
+SELECT look('tiered', '1');
+TABLE cache_advice;
+CREATE OR REPLACE VIEW tiered AS SELECT id, name FROM orders JOIN tiers ON user_id = low;
+SELECT look('tiered', '10');
+TABLE problems;
+
+-- pg_monitor reads every view, and sees caches that it does not own.
+CREATE VIEW members AS
+	SELECT classid, objid FROM pg_depend
+	WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'cachethru');
+CREATE ROLE regress_monitor IN ROLE pg_monitor;
+GRANT SELECT ON members TO regress_monitor;
+ALTER TABLE tiers DISABLE TRIGGER cachethru_tiers;
+SET ROLE regress_monitor;
+SELECT relname, error_of('TABLE ' || relname) FROM members JOIN pg_class c ON c.oid = objid
+WHERE classid = 'pg_class'::regclass ORDER BY 1;
+SELECT source, hits > 0 FROM cache_stats;
+SELECT source, problem FROM cache_advice;
+RESET ROLE;
+REVOKE SELECT ON members FROM regress_monitor;
+DROP ROLE regress_monitor;
+
+-- Every object has a comment, but for the types that come with views.
+SELECT count(*) > 30,
+	string_agg(pg_describe_object(classid, objid, 0), ', ')
+		FILTER (WHERE obj_description(objid, classid::regclass::name) IS NULL)
+FROM members WHERE classid <> 'pg_type'::regclass;
+
+\i :top/test/lib/regress_end.sql
