@@ -10,6 +10,8 @@
 #        [SEED=n]
 #   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
 #        [TRACES=folder]          ... and hit ratios on these access traces
+#   make deb, make dist           a Debian package, a PGXN archive, in dist/
+#   make test-packages            install from those and from git, and try each
 #   make lint, make format        check all sources; reformat the C files
 #
 # PG_CONFIG selects the PostgreSQL installation.  For the goals above but
@@ -21,7 +23,7 @@ files = $(sort $(patsubst $(checkout)%,%,$(wildcard $(addprefix $(checkout),$(1)
 EXTENSION = cachethru
 MODULE_big = cachethru
 OBJS = $(patsubst %.c,%.o,$(call files,cachethru.c src/*.c src/*/*.c))
-DATA = sql/cachethru--1.0.sql
+DATA = $(call files,sql/cachethru--*.sql)
 
 PG_CPPFLAGS = -I$(srcdir)/src
 # Calls between our own files then skip the PLT, and cannot collide with
@@ -37,7 +39,7 @@ NO_LOCALE = 1
 UNIT_TESTS = $(basename $(call files,test/unit/*.c))
 EXTRA_CLEAN = test-results $(UNIT_TESTS)
 
-SCRIPTED = demo shell test sanitize soak bench lint format
+SCRIPTED = demo shell test sanitize soak bench deb dist test-packages lint format
 
 # The scripted goals must work before pg_config is installed.
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)

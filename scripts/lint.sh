@@ -5,9 +5,13 @@
 source "$(dirname "$0")/lib/sandbox.sh"
 # shellcheck source=scripts/lib/sources.sh
 source "$checkout/scripts/lib/sources.sh"
+# shellcheck source=scripts/lib/drivers.sh
+source "$checkout/scripts/lib/drivers.sh"
 
 need_postgres
 need_packages clang-format clang-tidy shellcheck libperl-critic-perl libpq-dev libhiredis-dev
+need_packages flake8
+need_drivers
 enter_sandbox
 
 # Hooks and SQL functions have their parameters dictated.
@@ -36,5 +40,8 @@ lint clang-format xargs clang-format --dry-run --Werror < <(sources c h)
 lint clang-tidy tidy
 lint shellcheck xargs shellcheck --external-sources .ci/run < <(sources sh)
 lint perlcritic xargs perlcritic --quiet < <(sources pl pm)
+lint flake8 xargs /usr/bin/flake8 --max-line-length=100 < <(sources py)
+lint node xargs -n 1 node --check < <(sources js)
+lint javac xargs javac -Xlint:all -Werror -d "$work" < <(sources java)
 
 ((${#failures[@]} == 0)) || die "FAILED ${failures[*]}"

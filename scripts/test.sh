@@ -4,6 +4,8 @@
 
 # shellcheck source=scripts/lib/sandbox.sh
 source "$(dirname "$0")/lib/sandbox.sh"
+# shellcheck source=scripts/lib/drivers.sh
+source "$checkout/scripts/lib/drivers.sh"
 
 only=("$@")
 passed=0
@@ -88,6 +90,8 @@ if ((${#only[@]} == 0)); then
 	((${#tap[@]})) || failures+=('tap: no test ran')
 fi
 
+if [[ ${tap[*]} == *_drivers* ]]; then need_drivers; fi
+if [[ ${tap[*]} == *_exporter* ]]; then need_packages prometheus-sql-exporter; fi
 install_extension
 for name in "${unit[@]}"; do
 	record "unit/$name" run_unit "$name"
