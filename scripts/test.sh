@@ -71,6 +71,24 @@ run_tap() {
 	done
 }
 
+# Sets OLD_BINDIR to a copy of PostgreSQL 15 that has the extension, for
+# pg_upgrade to start from.  Without one, the test stays within a version.
+install_old_version() {
+	local config
+	for config in {/usr/lib/postgresql,"$cache"}/15/bin/pg_config; do
+		[[ -x $config && -f $("$config" --includedir-server)/postgres.h ]] || continue
+		mkdir "$work/old"
+		(
+			PG_CONFIG=$config
+			copy_postgres "$work/old"
+			build install DESTDIR="$work/old"
+			make -s clean
+		)
+		export OLD_BINDIR=$work/old${config%/*}
+		return
+	done
+}
+
 need_postgres
 need_tap_modules
 enter_sandbox
@@ -90,6 +108,8 @@ if ((${#only[@]} == 0)); then
 	((${#tap[@]})) || failures+=('tap: no test ran')
 fi
 
+if [[ ${tap[*]} == *_pgbouncer* ]]; then need_daemon pgbouncer; fi
+if [[ ${tap[*]} == *_upgrade* ]]; then install_old_version; fi
 if [[ ${tap[*]} == *_drivers* ]]; then need_drivers; fi
 if [[ ${tap[*]} == *_exporter* ]]; then need_packages prometheus-sql-exporter; fi
 install_extension
