@@ -92,10 +92,8 @@ CALL read_through_expiry();
 SELECT define('headline', :'headline');
 \echo 'SET cachethru.wait_timeout = 0;  -- each reader loads for itself'
 \setenv PGOPTIONS '-c cachethru.wait_timeout=0'
-\set held_up misses
 \ir crowd.sql
 \setenv PGOPTIONS
-\set held_up 'misses + waits'
 \echo 'RESET cachethru.wait_timeout;    -- one loads, and the others wait'
 \ir crowd.sql
 SELECT define('headline', :'headline' || $$, hot_ttl => '1 min'$$);
