@@ -112,6 +112,7 @@ if [[ ${tap[*]} == *_pgbouncer* ]]; then need_daemon pgbouncer; fi
 if [[ ${tap[*]} == *_upgrade* ]]; then install_old_version; fi
 if [[ ${tap[*]} == *_drivers* ]]; then need_drivers; fi
 if [[ ${tap[*]} == *_exporter* ]]; then need_packages prometheus-sql-exporter; fi
+if [[ ${tap[*]} == *_orm* ]]; then need_packages python3-sqlalchemy python3-psycopg2; fi
 install_extension
 for name in "${unit[@]}"; do
 	record "unit/$name" run_unit "$name"
