@@ -29,6 +29,8 @@ PG_CPPFLAGS = -I$(srcdir)/src
 # Calls between our own files then skip the PLT, and cannot collide with
 # another library's names.
 PG_CFLAGS = -fvisibility=hidden
+# A hit is a few dozen nanoseconds, spread over small functions in many files.
+PG_CFLAGS += -flto=auto
 
 REGRESS = $(basename $(notdir $(filter-out $(DATA),$(call files,sql/*.sql))))
 REGRESS_OPTS = --load-extension=cachethru

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_type.h"
 #include "storage/sinval.h"
@@ -16,6 +17,20 @@
 
 /* Each key of a batch takes about 200 bytes while it is looked up. */
 #define MAX_BATCH_SIZE 1000000
+
+#define KNOWN_NAMES 64
+
+/* What a name meant.  Any new, renamed or dropped relation counts as a change.
+ */
+typedef struct KnownName
+{
+	uint64 changes; /* definitions_changes at the time */
+	Oid role;
+	Oid relid;
+	Size length;
+	char name[2 * NAMEDATALEN];
+	char search_path[2 * NAMEDATALEN];
+} KnownName;
 
 static void
 require_source(FunctionCallInfo fcinfo)
@@ -51,7 +66,7 @@ arguments_require_owner(Oid relid)
 /* While we waited for the lock, the name may have passed to another relation.
  */
 static Oid
-lock_by_name(const text *name)
+resolve_and_lock(const text *name)
 {
 	Datum string = CStringGetDatum(text_to_cstring(name));
 
@@ -67,6 +82,41 @@ lock_by_name(const text *name)
 			return relid;
 		locked = relid;
 	}
+}
+
+/* Resolving a name would take a third of a single lookup's time. */
+static Oid
+lock_by_name(const text *name)
+{
+	static KnownName known_names[KNOWN_NAMES];
+	Size length = VARSIZE_ANY_EXHDR(name);
+	KnownName *known;
+
+	if (length >= sizeof(known->name) ||
+		strlen(namespace_search_path) >= sizeof(known->search_path))
+		return resolve_and_lock(name);
+	known = &known_names[hash_bytes((const uint8 *) VARDATA_ANY(name),
+									(int) length) %
+						 KNOWN_NAMES];
+	if (known->changes == definitions_changes && known->role == GetUserId() &&
+		known->length == length &&
+		memcmp(known->name, VARDATA_ANY(name), length) == 0 &&
+		strcmp(known->search_path, namespace_search_path) == 0)
+	{
+		reader_lock(known->relid);
+		if (known->changes == definitions_changes)
+			return known->relid;
+	}
+
+	known->changes = 0;
+	known->relid = resolve_and_lock(name);
+	known->role = GetUserId();
+	known->length = length;
+	memcpy(known->name, VARDATA_ANY(name), length);
+	strlcpy(known->search_path, namespace_search_path,
+			sizeof(known->search_path));
+	known->changes = definitions_changes;
+	return known->relid;
 }
 
 static Oid
@@ -87,7 +137,7 @@ lock_by_row_type(Oid type)
 }
 
 /* The slow half of arguments_site(). */
-CallSite *
+pg_noinline CallSite *
 arguments_open_site(FunctionCallInfo fcinfo, Form form)
 {
 	FmgrInfo *caller = fcinfo->flinfo;
@@ -180,7 +230,7 @@ set_from_element(Lookup *lookup, KeyInput *input, Elements *elements)
 }
 
 /* The arguments after the source, as one key. */
-void
+pg_noinline void
 arguments_key(FunctionCallInfo fcinfo, Reader *reader, Lookup *lookup)
 {
 	const Analysis *analysis = &reader->definition->analysis;

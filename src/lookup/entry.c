@@ -141,7 +141,7 @@ read_one_row(const Request *request, Answer *answer, const EntryRef *entry)
 	return true;
 }
 
-static bool
+static pg_noinline bool
 read_rows(Answer *answer, const EntryRef *entry)
 {
 	char *packed = store_copy_section(entry, SECTION_ROWS, 0);

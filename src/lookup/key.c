@@ -91,7 +91,7 @@ choose_conversion(const KeyColumn *key, Oid type, Oid *cast)
 }
 
 /* Raises an error if "=" cannot compare that type with the key column. */
-KeyInput *
+pg_noinline KeyInput *
 key_input(Reader *reader, int part, Oid type)
 {
 	const Analysis *analysis = &reader->definition->analysis;
@@ -344,9 +344,8 @@ is_one_integer(const Analysis *analysis)
 	return analysis->key_count == 1 && analysis->keys[0].type.is_integer;
 }
 
-/* Set an ordinary key's StoreKey and hashes.  False if it is too long. */
-bool
-key_encode(const Request *request, Lookup *lookup)
+static inline bool
+encode(const Request *request, Lookup *lookup)
 {
 	const Analysis *analysis = &request->definition->analysis;
 	const Reader *reader = request->reader;
@@ -364,6 +363,23 @@ key_encode(const Request *request, Lookup *lookup)
 				   (const char *) lookup->short_key,
 				   reader->has_variants ? 2 * sizeof(uint64) : sizeof(uint64),
 				   reader->cache};
+	return true;
+}
+
+/* Set an ordinary key's StoreKey, hashes and word.  False if it is too long. */
+bool
+key_encode(const Request *request, Lookup *lookup)
+{
+	const Definition *definition = request->definition;
+
+	if (!encode(request, lookup))
+		return false;
+	lookup->word = definition->lane_count > 0 ?
+					   key_word(&definition->lanes[0], lookup->hashes) :
+					   NULL;
+
+	/* It is read after the entry, and would be a third wait for memory. */
+	__builtin_prefetch(lookup->word);
 	return true;
 }
 

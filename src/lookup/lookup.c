@@ -66,8 +66,9 @@ lookup_read_words(const Request *request, const Lookup *lookup, uint64 *digest)
 	*digest = request->verdict.digest;
 	for (int i = 0; i < definition->lane_count; i++)
 	{
-		uint64 word =
-			pg_atomic_read_u64(key_word(&definition->lanes[i], lookup->hashes));
+		uint64 word = pg_atomic_read_u64(
+			i == 0 ? lookup->word :
+					 key_word(&definition->lanes[i], lookup->hashes));
 
 		if (!stamp_is_settled(word, &request->verdict.horizon,
 							  request->snapshot))
@@ -197,21 +198,8 @@ answer_from_store(const Request *request, Lookup *lookup)
 	return true;
 }
 
-static inline void
-prefetch_first(const Request *request, Lookup *lookup)
-{
-	const Definition *definition = request->definition;
-
-	prepare(request, lookup);
-	if (lookup->outcome != COUNTER_MISSES)
-		return;
-	store_prefetch_slot(lookup->key.hash);
-	for (int i = 0; i < definition->lane_count; i++)
-		__builtin_prefetch(key_word(&definition->lanes[i], lookup->hashes));
-}
-
 /* Returns the lookups that the store did not answer. */
-static List *
+static pg_noinline __attribute__((flatten)) List *
 answer_batch_from_store(const Request *request, Lookup *lookups, int count)
 {
 	List *unanswered = NIL;
@@ -223,7 +211,11 @@ answer_batch_from_store(const Request *request, Lookup *lookups, int count)
 
 		CHECK_FOR_INTERRUPTS();
 		if (ahead < count)
-			prefetch_first(request, &lookups[ahead]);
+		{
+			prepare(request, &lookups[ahead]);
+			if (lookups[ahead].outcome == COUNTER_MISSES)
+				store_prefetch_slot(lookups[ahead].key.hash);
+		}
 		if (middle >= 0 && middle < count &&
 			lookups[middle].outcome == COUNTER_MISSES)
 			store_prefetch_entry(lookups[middle].key.hash);
@@ -242,7 +234,7 @@ lookup_answer(const Request *request, Lookup *lookups, int count)
 		unanswered = answer_batch_from_store(request, lookups, count);
 	else
 	{
-		prefetch_first(request, lookups);
+		prepare(request, lookups);
 		if (!answer_from_store(request, lookups))
 			unanswered = list_make1(lookups);
 	}

@@ -62,6 +62,7 @@ typedef struct Lookup
 	bool reload_timed_out;
 	StoreKey key;
 	uint64 *hashes;
+	StampWord *word; /* of the whole key; NULL if there is no key */
 	uint64 digest;
 
 	/* Room for the usual key, of one column. */

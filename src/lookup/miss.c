@@ -269,7 +269,7 @@ find_repeats(Miss *misses, int count)
 }
 
 /* Answer and count lookups that are misses or bypasses. */
-void
+pg_noinline void
 miss_resolve(const Request *request, List *lookups)
 {
 	int count = list_length(lookups);

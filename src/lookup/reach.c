@@ -441,7 +441,7 @@ reach_collect(const Request *request, const Lookup *lookup, Size *size)
 			   NULL;
 }
 
-bool
+pg_noinline bool
 reach_is_unchanged(const Request *request, const EntryRef *entry)
 {
 	Reach *reach = store_copy_section(entry, SECTION_EXTRA, 0);

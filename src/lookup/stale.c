@@ -56,7 +56,7 @@ serve(const Request *request, Lookup *lookup, const EntryRef *entry,
  * For an entry that is valid but has expired.  Returns whether it was served.
  * If not, awaits_reload says whether stale_await_reload() should follow.
  */
-bool
+pg_noinline bool
 stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 {
 	const CacheOptions *options = request->definition->options;

@@ -70,7 +70,7 @@ upkeep_make(const Request *request, Size *size)
 }
 
 /* A reader has loaded an entry, or is the first to read one. */
-void
+pg_noinline void
 upkeep_note_use(const Request *request)
 {
 	int64 period = request->definition->options->refresh_every;

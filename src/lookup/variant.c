@@ -217,7 +217,7 @@ keyed_digest(const StringInfoData *text)
 	return digest[0];
 }
 
-static uint64
+static pg_noinline uint64
 digest_scratch(SettingsMemo *memo)
 {
 	if (memo->values.len != scratch.len ||
@@ -231,7 +231,7 @@ digest_scratch(SettingsMemo *memo)
 }
 
 /* Part of an entry's key, if the reader has_variants. */
-uint64
+pg_noinline uint64
 variant_of_rows(Reader *reader)
 {
 	const Analysis *analysis = &reader->definition->analysis;

@@ -270,7 +270,7 @@ arena_write(const Arena *arena, Chunk chunk, Size offset, const void *source,
 }
 
 /* Needs no lock; if the chunk has been freed it fails or copies garbage. */
-bool
+pg_noinline bool
 arena_read(const Arena *arena, Chunk chunk, Size offset, void *target,
 		   Size size)
 {

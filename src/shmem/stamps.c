@@ -175,7 +175,7 @@ stamp_horizon(Snapshot snapshot)
 }
 
 /* The slow half of stamp_is_settled(). */
-bool
+pg_noinline bool
 stamp_members_finished(uint64 word, const Horizon *horizon, Snapshot snapshot)
 {
 	Members members = decode(word);
