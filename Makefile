@@ -10,6 +10,9 @@
 #        [SEED=n]
 #   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
 #        [TRACES=folder]          ... and hit ratios on these access traces
+#        [CHART=file.svg]         ... and a chart of the results
+#        [ONLY=forum]             views with joins, under writes
+#        [ONLY=grid CELLS=regex]  many small cases, with the worst ten last
 #   make deb, make dist           a Debian package, a PGXN archive, in dist/
 #   make test-packages            install from those and from git, and try each
 #   make lint, make format        check all sources; reformat the C files

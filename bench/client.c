@@ -5,6 +5,7 @@
  *
  * Requests are for uniformly random keys from 1 to "keys".
  *
+ *   skewed         if 1, key k is requested in proportion to about 1/k
  *   clients        connections, each with a thread
  *   batch          keys in a request
  *   depth          requests sent before their replies are read
@@ -16,6 +17,7 @@
  * Prints the measured requests a second, and the keys read, warm-up included.
  */
 #include <err.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -26,10 +28,14 @@
 
 #include "protocol.h"
 
-#define MAX_CLIENTS 64
+#define MAX_CLIENTS 200
 
-/* Lets new backends fill their catalog caches and map shared memory. */
+/*
+ * Lets new backends fill their catalog caches, map shared memory and settle on
+ * a plan.  The warm-up lasts until every client has had both.
+ */
 #define WARM_UP_SECONDS 0.2
+#define WARM_UP_ROUND_TRIPS 10
 
 /* Aligned, so that no two threads write to one cache line. */
 typedef struct Client
@@ -44,7 +50,7 @@ typedef struct Client
 static char **arguments;
 static const Protocol *protocol;
 static const char *statements[2];
-static int key_range, batch, depth, write_percent;
+static int key_range, skewed, batch, depth, write_percent;
 static Client clients[MAX_CLIENTS];
 static atomic_bool stopping;
 
@@ -88,6 +94,14 @@ connect_client(Client *client)
 		protocol->connect(int_option("port", "0", 1, 65535), statements, depth);
 }
 
+static int
+random_key(Client *client)
+{
+	if (skewed)
+		return (int) pow(key_range + 1, erand48(client->random));
+	return (int) (nrand48(client->random) % key_range) + 1;
+}
+
 static void
 round_trip(Client *client, FILE *out)
 {
@@ -97,7 +111,7 @@ round_trip(Client *client, FILE *out)
 		int keys[MAX_BATCH];
 
 		for (int i = 0; i < batch; i++)
-			keys[i] = (int) (nrand48(client->random) % key_range) + 1;
+			keys[i] = random_key(client);
 		protocol->send(client->connection, write ? WRITE : READ, keys, batch);
 		client->keys_read += write ? 0 : batch;
 	}
@@ -148,11 +162,17 @@ measure(int nclients, double seconds)
 		clients[i].random[1] = (unsigned short) getpid();
 		clients[i].random[2] = (unsigned short) i;
 		connect_client(&clients[i]);
+	}
+	for (int i = 0; i < nclients; i++)
 		if (pthread_create(&clients[i].thread, NULL, run_client, &clients[i]))
 			errx(1, "could not start a thread");
-	}
 	observe(nclients, WARM_UP_SECONDS);
-	rate = observe(nclients, seconds);
+	for (int i = 0; i < nclients; i++)
+		while (clients[i].requests < WARM_UP_ROUND_TRIPS * depth)
+			usleep(1000);
+	do
+		rate = observe(nclients, seconds);
+	while (rate == 0);
 	stopping = true;
 	for (int i = 0; i < nclients; i++)
 	{
@@ -179,6 +199,7 @@ main(int argc, char **argv)
 	statements[READ] = option("read", "");
 	statements[WRITE] = option("write", NULL);
 	key_range = int_option("keys", "0", 1, 1000000000);
+	skewed = int_option("skewed", "0", 0, 1);
 	batch = int_option("batch", "1", 1, MAX_BATCH);
 	depth = int_option("depth", "1", 1, 1000);
 	write_percent =

@@ -1,33 +1,48 @@
-# Measures and reports the workloads of the targets given as arguments, or of
-# all.  scripts/bench.sh starts the servers.  Fails if a figure's check does,
-# but not for a missed target.
+# Measures and reports the targets given as arguments, or all but the grid.
+# scripts/bench.sh starts the servers.  Fails if a figure's check does, but not
+# for a missed target.
 
 use strict;
 use warnings;
 
+use Bench::Chart    qw(write_chart);
+use Bench::Forum    qw(forum_target forum_workloads report_forum_hits);
+use Bench::Grid     qw(report_grid);
 use Bench::HitRatio qw(hit_ratio_target report_hit_ratios);
 use Bench::Measure  qw(measure);
-use Bench::Report   qw(report_method report_workload summary);
+use Bench::Memory   qw(memory_target report_memory);
+use Bench::Report   qw(report_method report_workload report_summary);
 use Bench::Targets  qw(workloads);
-use List::Util      qw(any uniq);
+use List::Util      qw(any);
 
-my @workloads = workloads();
-my @targets   = ( uniq( map { $_->{target} } @workloads ), hit_ratio_target() );
-my %wanted    = map { $_ => 1 } @ARGV ? @ARGV : @targets;
-for my $number (@ARGV) {
-    die "no target $number: there are @targets\n"
-      unless any { $_ eq $number } @targets;
+my @workloads = ( workloads(), forum_workloads() );
+my @usual     = ( 1 .. 14, forum_target() );
+my @known     = ( @usual, 'grid' );
+my %wanted    = map { $_ => 1 } @ARGV ? @ARGV : @usual;
+for my $name (@ARGV) {
+    die "no target $name: there are @known\n" unless any { $_ eq $name } @known;
 }
-@workloads = grep { $wanted{ $_->{target} } } @workloads;
+
+# What is not a time.
+my %reports = (
+    memory_target()    => \&report_memory,
+    hit_ratio_target() => \&report_hit_ratios,
+    forum_target()     => \&report_forum_hits,
+);
+my @results;
 
 STDOUT->autoflush(1);
-report_method() if @workloads;
-for my $workload (@workloads) {
-    measure($workload);
-    report_workload($workload);
+report_method() if $wanted{grid} || any { $wanted{ $_->{target} } } @workloads;
+for my $target ( grep { $wanted{$_} } @usual ) {
+    for my $workload ( grep { $_->{target} eq $target } @workloads ) {
+        measure($workload);
+        push @results, report_workload($workload);
+    }
+    push @results, $reports{$target}->() if $reports{$target};
 }
-my @hit_ratios = $wanted{ hit_ratio_target() } ? report_hit_ratios() : ();
-print "\nSummary\n", ( map { summary($_) } @workloads ), @hit_ratios;
+report_summary(@results)             if @results;
+write_chart( $ENV{CHART}, @results ) if $ENV{CHART};
+push @workloads, report_grid() if $wanted{grid};
 
 die "\nA check failed: its figure does not show what it claims.\n"
   if any { $_->{faults} } map { @{ $_->{ways} } } @workloads;

@@ -1,7 +1,6 @@
 -- The benchmark's tables, owned and read by an ordinary role.
 
 CREATE EXTENSION cachethru;
-CREATE ROLE bench LOGIN IN ROLE pg_monitor;
 GRANT CREATE ON SCHEMA public TO bench;
 
 CREATE FUNCTION empty(text, text) RETURNS text

@@ -1,7 +1,11 @@
 #!/bin/bash
 # Starts PostgreSQL, Redis and pgpool-II on loopback, and runs the benchmark:
-# all targets, or those whose numbers are the arguments.  $TRACES may name a
-# folder of access traces; bench/lib/Bench/Traces.pm describes it.
+# all targets, or those that the arguments name: 1 to 14, "forum", or "grid",
+# which runs only when named.
+#
+#   TRACES   a folder of access traces; bench/lib/Bench/Traces.pm describes it
+#   CELLS    a regular expression that selects cells of the grid
+#   CHART    an SVG file to draw the summary in
 
 # shellcheck source=scripts/lib/sandbox.sh
 source "$(dirname "$0")/lib/sandbox.sh"
@@ -10,6 +14,12 @@ if [[ ${TRACES-} ]]; then
 	[[ $TRACES == /* ]] || TRACES=$PWD/$TRACES
 	traces=("$TRACES"/*.txt{,.xz})
 	((${#traces[@]})) || die "$TRACES holds no NAME.txt or NAME.txt.xz"
+fi
+
+chart=${CHART-}
+if [[ $chart ]]; then
+	[[ $chart == /* ]] || chart=$PWD/$chart
+	[[ -d ${chart%/*}/ ]] || die "there is no folder for $CHART"
 fi
 
 need_postgres
@@ -25,16 +35,27 @@ if [[ ${TRACES-} ]]; then
 	cp "${traces[@]}" "$TRACES"/reference.ts[v] "$work/traces"
 	export TRACES=$work/traces
 fi
+[[ -z $chart ]] || export CHART=$work/chart.svg
 install_extension
 
-# The sockets stay open until all three are chosen, so the ports differ.
-read -r PGPORT REDIS_PORT PGPOOL_PORT < <(perl -MIO::Socket::INET -le '
+# The sockets stay open until all four are chosen, so the ports differ.
+read -r PGPORT BARE_PORT REDIS_PORT PGPOOL_PORT < <(perl -MIO::Socket::INET -le '
 	print join " ", map { $_->sockport }
-	  map { IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1) } 1 .. 3')
-export PGPORT REDIS_PORT PGPOOL_PORT
+	  map { IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1) } 1 .. 4')
+export PGPORT BARE_PORT REDIS_PORT PGPOOL_PORT
 
-start_server "port = $PGPORT" "include '$PWD/bench/postgresql.conf'" \
-	"hba_file = '$PWD/bench/pg_hba.conf'"
+# start_postgres PORT [SETTING...]
+start_postgres() {
+	start_server "port = $1" "include '$PWD/bench/postgresql.conf'" \
+		"hba_file = '$PWD/bench/pg_hba.conf'" "${@:2}"
+	quietly run_sql --port="$1" --command='CREATE ROLE bench LOGIN IN ROLE pg_monitor' \
+		--file=bench/bystander.sql
+}
+
+# The server without the library is first, so that libpq ends up at the other.
+"${unprivileged[@]}" mkdir "$work/bare"
+work=$work/bare start_postgres "$BARE_PORT" "shared_preload_libraries = ''"
+start_postgres "$PGPORT"
 
 "${unprivileged[@]}" redis-server --bind 127.0.0.1 --port "$REDIS_PORT" \
 	--dir "$work" --save '' >"$work/redis.log" &
@@ -49,3 +70,4 @@ printf '%s\n' "port = $PGPOOL_PORT" "backend_port0 = $PGPORT" \
 echo 'Loading a million users and a million orders'
 quietly run_sql --set=empty_library="$PWD/bench/empty" --file=bench/setup.sql
 "${unprivileged[@]}" perl -I bench/lib bench/run.pl "$@"
+[[ -z $chart ]] || cp "$CHART" "$chart"

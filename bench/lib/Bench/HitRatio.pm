@@ -1,15 +1,15 @@
 package Bench::HitRatio;
 
-# The one target that is not a time: hit ratios beside those of other policies.
+# Hit ratios beside those of other policies.
 
 use strict;
 use warnings;
 
-use Bench::Report  qw(paragraph);
+use Bench::Report  qw(paragraph result);
 use Bench::Servers qw(sql copy_in counters restart);
 use Bench::Traces  qw(traces);
 use Exporter       qw(import);
-use List::Util     qw(min sum);
+use List::Util     qw(max min reduce sum);
 
 our @EXPORT_OK = qw(hit_ratio_target report_hit_ratios);
 
@@ -30,7 +30,7 @@ sub replay {
     my ( $trace, $capacity ) = @_;
     my $requests = @{ $trace->{requests} };
 
-    restart($capacity);
+    restart( max_entries => $capacity );
     my $right = sql('SELECT count(*) FROM trace WHERE (cache_get(NULL::traced, k)).id = k');
     my $stats = counters('traced');
     die "the replay of $trace->{name} does not show what it claims\n"
@@ -46,17 +46,21 @@ sub print_row {
     return;
 }
 
-sub verdict {
-    my ( $title, $lead, $rival, $least ) = @_;
-    return sprintf "%d. %-28s %+6.2f  points over %-16s target %-8s %s\n", hit_ratio_target(),
-      $title, $lead, $rival, "> $least", $lead > $least ? 'met' : 'MISSED';
+sub lead {
+    my ( $title, $ours, $theirs, $rival, $least ) = @_;
+    return result(
+        target => hit_ratio_target(),
+        title  => $title,
+        figure => sprintf( '%+6.2f  points over %s', $ours - $theirs, $rival ),
+        bound  => "> $least",
+        margin => ( $ours - $least ) / max( $theirs, 0.01 )
+    );
 }
 
-# Measures and prints them, and returns lines for the summary.
+# Measures and prints them, and returns the results.
 sub report_hit_ratios {
     my ( @points, %mean );
-    my $origin =
-      $ENV{TRACES}
+    my $origin = $ENV{TRACES}
       ? q{The rivals are simulations: S3-FIFO and Redis's LRU from the folder's
         reference.tsv, or else S3-FIFO and exact LRU from Bench::Policies.}
       : 'The traces are generated, and the rivals simulated; TRACES=folder
@@ -80,9 +84,10 @@ sub report_hit_ratios {
     }
     print_row( 'mean', { %mean, capacity => '' } );
 
-    my $worst = min map { $_->{cachethru} - $_->{lru} } @points;
-    return verdict( 'Hit ratio, mean', $mean{cachethru} - $mean{s3fifo}, 'S3-FIFO', 0 ),
-      verdict( 'Hit ratio, worst case', $worst, 'LRU', -1 );
+    my $worst =
+      reduce { $a->{cachethru} - $a->{lru} < $b->{cachethru} - $b->{lru} ? $a : $b } @points;
+    return lead( 'Hit ratio, mean', @mean{qw(cachethru s3fifo)}, 'S3-FIFO', 0 ),
+      lead( 'Hit ratio, worst case', @$worst{qw(cachethru lru)}, 'LRU', -1 );
 }
 
 1;

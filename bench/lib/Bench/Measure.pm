@@ -7,7 +7,7 @@ package Bench::Measure;
 use strict;
 use warnings;
 
-use Bench::Servers qw(await_filters counters limit_entries);
+use Bench::Servers qw(await_filters configure counters);
 use Exporter       qw(import);
 
 our @EXPORT_OK = qw(measure rounds);
@@ -19,11 +19,13 @@ sub run_once {
     $way->{before}->() if $way->{before};
     my $start = counters($source);
     my ( $time, $lookups ) = $way->{run}->();
+    $way->{after}->() if $way->{after};
     my $end = counters($source);
 
     push @{ $way->{times} }, $time;
     for my $counter ( keys %{ $way->{expect} // {} } ) {
-        my $share = ( $end->{$counter} - $start->{$counter} ) / $lookups;
+        my $share =
+          ( $end->{$counter} - $start->{$counter} ) / $lookups / ( $way->{lookups_each} // 1 );
         push @{ $way->{shares}{$counter} }, $share;
         $way->{faults}{"too few $counter"} = 1
           if $share < $way->{expect}{$counter};
@@ -45,14 +47,14 @@ sub measure {
     my ($workload) = @_;
     my @ways = @{ $workload->{ways} };
 
-    limit_entries( $workload->{max_entries} // 0 );
+    configure( %{ $workload->{server} // {} } );
     $workload->{setup}->() if $workload->{setup};
     await_filters();
     for my $round ( 1 .. rounds() ) {
 
         # Alternating the order cancels drift.
         for my $way ( $round % 2 ? @ways : reverse @ways ) {
-            run_once( $way, $workload->{source} );
+            run_once( $way, $way->{source} // $workload->{source} );
             check_answer( $way, $ways[0] ) if $round == rounds();
         }
     }

@@ -1,6 +1,11 @@
 package Bench::Report;
 
-# Prints measured workloads.
+# Prints measured workloads, and the summary.  That lists results: hashes of
+#
+#   target, title   what was measured
+#   figure, bound   the measurement and its goal, as text
+#   margin          how many times better than the goal it is
+#   verdict         "met", "MISSED", or "INVALID" if a check failed
 
 use strict;
 use warnings;
@@ -12,7 +17,8 @@ use Exporter       qw(import);
 use List::Util     qw(first max min);
 use Text::Wrap     qw(wrap);
 
-our @EXPORT_OK = qw(paragraph report_method report_workload summary);
+our @EXPORT_OK = qw(median grouped paragraph ratio notes result report_method report_workload
+  report_summary);
 
 sub median {
     my @values = @_;
@@ -38,39 +44,68 @@ sub times_of {
     return $way && $way->{times};
 }
 
-# The median of each round's own ratio, after taking $overhead off both times.
+# Each round's ratio, after taking $overhead off both times.
+sub round_ratios {
+    my ( $workload, $pair, $overhead ) = @_;
+    my ( $ours, $theirs ) = map { times_of( $workload, $_ ) } @$pair{qw(way than)};
+    return map { ( $ours->[$_] - $overhead ) / ( $theirs->[$_] - $overhead ) } 0 .. $#$ours;
+}
+
 sub ratio {
     my ( $workload, $goal, $overhead ) = @_;
-    my ( $ours, $theirs ) = map { times_of( $workload, $_ ) } @$goal{qw(way than)};
-    ( $ours, $theirs ) = ( $theirs, $ours ) if $goal->{speed};
-    return median map { ( $ours->[$_] - $overhead ) / ( $theirs->[$_] - $overhead ) } 0 .. $#$ours;
+    my @ratios = round_ratios( $workload, $goal, $overhead // 0 );
+    if ( $goal->{over} ) {
+        my @divisors = round_ratios( $workload, $goal->{over}, 0 );
+        @ratios = map { $_ / shift @divisors } @ratios;
+    }
+    return median map { $goal->{speed} ? 1 / $_ : $_ } @ratios;
+}
+
+sub result {
+    my (%result) = @_;
+    return { verdict => $result{margin} >= 1 ? 'met' : 'MISSED', %result };
+}
+
+sub goal_result {
+    my ( $workload, $goal ) = @_;
+    my $ratio = ratio( $workload, $goal );
+    my ( $measure, $bound, $margin ) =
+      $goal->{speed}
+      ? ( 'speed', ">= $goal->{speed}x", $ratio / $goal->{speed} )
+      : ( 'time', "<= $goal->{time}x", $goal->{time} / $ratio );
+    return result(
+        target => $workload->{target},
+        title  => $goal->{title} // $workload->{title},
+        figure =>
+          sprintf( '%6.2fx the %s', $ratio, $goal->{measure} // "$measure of $goal->{than}" ),
+        bound  => $bound,
+        margin => $margin,
+        ( grep { $_->{faults} } @{ $workload->{ways} } ) ? ( verdict => 'INVALID' ) : (),
+    );
 }
 
 sub verdict {
-    my ( $workload, $goal ) = @_;
-    my $ratio = ratio( $workload, $goal, 0 );
-    my ( $measure, $bound, $met ) =
-      $goal->{speed}
-      ? ( 'speed', ">= $goal->{speed}x", $ratio >= $goal->{speed} )
-      : ( 'time', "<= $goal->{time}x", $ratio <= $goal->{time} );
-    my $word = $met ? 'met' : 'MISSED';
-    $word = 'INVALID' if grep { $_->{faults} } @{ $workload->{ways} };
-    return sprintf '%6.2fx the %-24s target %-8s %s', $ratio,
-      "$measure of $goal->{than}", $bound, $word;
+    my ($result) = @_;
+    return sprintf '%-37s target %-8s %s', @$result{qw(figure bound verdict)};
+}
+
+# What the checks of a way found.
+sub notes {
+    my ($way) = @_;
+    my @shares =
+      map { sprintf '%.1f%% %s', 100 * median( @{ $way->{shares}{$_} } ), $_ }
+      sort keys %{ $way->{shares} // {} };
+    return @shares, map { "CHECK FAILED: $_" } sort keys %{ $way->{faults} // {} };
 }
 
 sub report_way {
     my ( $way, $unit ) = @_;
     my @figures = map { $unit =~ /^ns/ ? $_ * 1e9 : 1 / $_ } @{ $way->{times} };
-    my @notes =
-      map { sprintf '%.1f%% %s', 100 * median( @{ $way->{shares}{$_} } ), $_ }
-      sort keys %{ $way->{shares} // {} };
-    push @notes, map { "CHECK FAILED: $_" } sort keys %{ $way->{faults} // {} };
 
     my $line = sprintf '   %-15s %9s %-10s %-21s %s', $way->{name},
       grouped( median @figures ), $unit,
       '(' . grouped( min @figures ) . ' to ' . grouped( max @figures ) . ')',
-      join ', ', @notes;
+      join ', ', notes($way);
     print $line =~ s/ +$//r, "\n";
     return;
 }
@@ -100,27 +135,29 @@ sub report_method {
     return;
 }
 
+# Returns a result for each goal.
 sub report_workload {
     my ($workload) = @_;
     my $scan = times_of( $workload, 'scan alone' );
+    my @results;
 
     paragraph( "$workload->{target}. ", "$workload->{title}. $workload->{about}" );
     print "\n";
     report_way( $_, $workload->{unit} ) for @{ $workload->{ways} };
     for my $goal ( @{ $workload->{goals} } ) {
-        printf "   %-15s %s\n", "$goal->{way}:", verdict( $workload, $goal );
+        push @results, goal_result( $workload, $goal );
+        printf "   %-15s %s\n", "$goal->{way}:", verdict( $results[-1] );
         printf "   %-15s %6.2fx without the scan\n", '', ratio( $workload, $goal, median @$scan )
           if $scan;
     }
-    return;
+    return @results;
 }
 
-# A line for each goal.
-sub summary {
-    my ($workload) = @_;
-    return
-      map { sprintf "%2d. %-28s %s\n", @$workload{qw(target title)}, verdict( $workload, $_ ) }
-      @{ $workload->{goals} };
+sub report_summary {
+    my @results = @_;
+    print "\nSummary\n";
+    printf "%5s. %-28s %s\n", @$_{qw(target title)}, verdict($_) for @results;
+    return;
 }
 
 1;

@@ -8,15 +8,22 @@ use warnings;
 use DBI;
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(sql copy_in counters restart limit_entries await_filters fill_redis output_of);
+our @EXPORT_OK = qw(sql run_file copy_in counters reconnect restart configure await_filters
+  redis fill_redis output_of);
 
 # One connection lasts, so that no timed query pays for a cold backend.
 my $connection;
-my $entry_limit = 0;
+my $server_options = options();
 
 sub connection {
     return $connection //=
       DBI->connect( 'dbi:Pg:host=127.0.0.1', 'bench', '', { RaiseError => 1, PrintError => 0 } );
+}
+
+sub reconnect {
+    undef $connection;
+    connection();
+    return;
 }
 
 # Returns the first value of the result.
@@ -49,34 +56,50 @@ sub output_of {
     return $output;
 }
 
+sub run_file {
+    my ($path) = @_;
+    output_of( qw(psql -X -q -v ON_ERROR_STOP=1 -U bench -f), $path );
+    return;
+}
+
 # A build in the background would take a core from what is being timed.
 sub await_filters {
-    for ( 1 .. 1200 ) {
+    for ( 1 .. 12_000 ) {
         return if sql(<<~'SQL');
             SELECT bool_and(bloom_ready) FROM cache_stats JOIN cache_definitions USING (source)
             WHERE bloom
             SQL
-        sql('SELECT pg_sleep(0.1)');
+        sql('SELECT pg_sleep(0.01)');
     }
     die "the Bloom filters were not built\n";
 }
 
-# Restarts with this cachethru.max_entries; 0 is no limit.
+# Never empty, since pg_ctl would then keep the last ones.
+sub options {
+    my (%given) = @_;
+    my %settings = ( max_entries => 0, %given );
+    return join ' ', map { "-c cachethru.$_=$settings{$_}" } sort keys %settings;
+}
+
+# Restarts with these cachethru settings in place of those of postgresql.conf.
 sub restart {
-    my ($limit) = @_;
-    $entry_limit = $limit;
+    my (%settings) = @_;
+    $server_options = options(%settings);
     undef $connection;
-    output_of(
-        qw(pg_ctl restart --log), "$ENV{TMPDIR}/server.log",
-        '-o',                     "-c cachethru.max_entries=$limit"
-    );
+    output_of( qw(pg_ctl restart --log), "$ENV{TMPDIR}/server.log", '-o', $server_options );
     return;
 }
 
-sub limit_entries {
-    my ($limit) = @_;
-    restart($limit) if $limit != $entry_limit;
+# The same, unless the server has them already.
+sub configure {
+    my (%settings) = @_;
+    restart(%settings) if options(%settings) ne $server_options;
     return;
+}
+
+sub redis {
+    my @command = @_;
+    return output_of( qw(redis-cli -h 127.0.0.1 -p), $ENV{REDIS_PORT}, @command );
 }
 
 # Stores the first users under their ids, as the JSON that PostgreSQL gives.

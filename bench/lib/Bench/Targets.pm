@@ -6,18 +6,21 @@ package Bench::Targets;
 #   source        the cache whose counters the ways check
 #   unit          "ns/..." for a time, or anything else for a rate
 #   setup         optional code to run once
-#   max_entries   optional cap on the cache
+#   server        optional cachethru settings that need a restart
 #   ways          the contenders (see Bench::Ways), with plain SQL first
-#   goals         ratios between two ways: a least "speed" or a most "time"
+#   goals         ratios between two ways: a least "speed" or a most "time".
+#                 A goal may have its own "title", and may be divided by the
+#                 ratio of another pair, "over", with "measure" to name that
 
 use strict;
 use warnings;
 
-use Bench::Servers qw(sql copy_in counters fill_redis);
-use Bench::Ways    qw(per_row bulk wire);
-use Exporter       qw(import);
+use Bench::Fixtures qw(once transparent_twins);
+use Bench::Servers  qw(sql copy_in counters fill_redis);
+use Bench::Ways     qw(per_row bulk wire);
+use Exporter        qw(import);
 
-our @EXPORT_OK = qw(workloads);
+our @EXPORT_OK = qw(workloads faster costs warm);
 
 my $HOT_USERS    = 100_000;
 my $BUYERS       = 5_000;
@@ -135,6 +138,43 @@ sub pipelined_rows {
     };
 }
 
+sub single_reads {
+    my ( $twin, $plain ) = ( "twin_$HOT_USERS", "plain_twin_$HOT_USERS" );
+    my $way = sub {
+        my ( $name, $read, @way ) = @_;
+        return wire( $name, { keys => $HOT_USERS, read => $read }, @way );
+    };
+    my $goal = sub {
+        my ( $name, $than ) = @_;
+        return { title => "One row, $name", way => $name, than => $than, speed => 1 };
+    };
+    return {
+        target => 4,
+        title  => 'One row, not pipelined',
+        about  => 'Each form of reading one key, against SELECT * or to_json by primary
+            key, in twin tables of 100k users.',
+        source => $twin,
+        unit   => 'keys/s',
+        setup  => sub {
+            transparent_twins($HOT_USERS);
+            warm( $twin, "cache_get('$twin', k)::text || cache_get(NULL::$twin, k)::text",
+                $HOT_USERS );
+        },
+        ways => [
+            $way->( 'plain SQL',   "SELECT * FROM $plain WHERE id = \$1" ),
+            $way->( 'typed',       "SELECT * FROM cache_get(NULL::$twin, \$1)",  @ALL_HITS ),
+            $way->( 'cache_rows',  "SELECT * FROM cache_rows(NULL::$twin, \$1)", @ALL_HITS ),
+            $way->( 'transparent', "SELECT * FROM $twin WHERE id = \$1",         @ALL_HITS ),
+            $way->( 'plain JSON',  "SELECT to_json(u) FROM $plain u WHERE id = \$1" ),
+            $way->( 'JSON',        "SELECT cache_get('$twin', \$1)", @ALL_HITS ),
+        ],
+        goals => [
+            ( map { $goal->( $_, 'plain SQL' ) } qw(typed cache_rows transparent) ),
+            $goal->( 'JSON', 'plain JSON' )
+        ],
+    };
+}
+
 sub pipelined_view {
     my @load = ( keys => $BUYERS, depth => 32 );
     return {
@@ -233,11 +273,11 @@ sub misses_and_bypasses {
         title  => 'Miss; bypass',
         about  => 'The typed lookup per row, for 200k distinct keys: missing in a full
             cache of 5,000 entries, and with cachethru.enabled off.',
-        source      => 'users',
-        unit        => 'ns/row',
-        max_entries => 5_000,
-        setup       => sub { sql("SELECT count($CACHED_NAME) FROM keys_once") },
-        ways        => [
+        source => 'users',
+        unit   => 'ns/row',
+        server => { max_entries => 5_000 },
+        setup  => sub { sql("SELECT count($CACHED_NAME) FROM keys_once") },
+        ways   => [
             per_row( 'plain SQL', 'keys_once', $PLAIN_NAME ),
             per_row(
                 'miss',       'keys_once',
@@ -332,6 +372,85 @@ sub bulk_writes {
     );
 }
 
+sub warm_transparent_spend {
+    once(
+        'CREATE VIEW transparent_spend AS ' . sql(q{SELECT pg_get_viewdef('spend')}),
+        q{SELECT cache_create('transparent_spend', key => 'user_id', transparent => true)}
+    );
+    return warm( 'transparent_spend', 'cache_get(NULL::transparent_spend, k)', $BUYERS );
+}
+
+sub bystanders {
+    my ( $how, @load ) = @_;
+    push @load, keys => 100_000, read => 'SELECT * FROM bystander WHERE id = $1';
+    return {
+        target => 10,
+        title  => "No cache, $how",
+        about  => 'SELECT by primary key from a table without a cache, on a server without
+            the library, and on one that has it and a transparent cache of another
+            relation.',
+        source => 'transparent_spend',
+        unit   => 'keys/s',
+        setup  => \&warm_transparent_spend,
+        ways   =>
+          [ wire( 'no library', { @load, port => $ENV{BARE_PORT} } ), wire( 'library', {@load} ) ],
+        goals => [ costs( 'library', 'no library', 1.01 ) ],
+    };
+}
+
+sub hot_key {
+    my $calls = 10_000;
+    my $ways  = sub {
+        my ( $name, $function, @way ) = @_;
+        my $read = "SELECT count($function('users', \$1)) FROM generate_series(1, $calls)";
+        return map { wire( "$name, $_", { keys => 1, clients => $_, read => $read }, @way ) } 1, 2;
+    };
+    return {
+        target => 13,
+        title  => 'One hot key',
+        about  => 'Two connections against one, for cache_get and for a C function that
+            does no work. A request makes 10,000 calls, so that the clients leave the
+            cores to the server.',
+        source => 'users',
+        unit   => 'requests/s',
+        setup  => sub { warm( 'users', q{cache_get('users', k)}, 1 ) },
+        ways   => [
+            $ways->( 'empty',     'empty' ),
+            $ways->( 'cachethru', 'cache_get', @ALL_HITS, lookups_each => $calls )
+        ],
+        goals => [
+            {
+                way     => 'cachethru, 2',
+                than    => 'cachethru, 1',
+                over    => { way => 'empty, 2', than => 'empty, 1' },
+                measure => 'scaling of empty function',
+                speed   => 0.95
+            }
+        ],
+    };
+}
+
+sub transparent_reads {
+    my ( $how, $speed, @load ) = @_;
+    push @load, keys => $BUYERS;
+    return {
+        target => 14,
+        title  => "Transparent, $how",
+        about  => "$PLAIN_SPEND, against the same from a twin view with a transparent cache.",
+        source => 'transparent_spend',
+        unit   => 'keys/s',
+        setup  => \&warm_transparent_spend,
+        ways   => [
+            wire( 'plain SQL', { @load, read => $PLAIN_SPEND } ),
+            wire(
+                'cachethru', { @load, read => $PLAIN_SPEND =~ s/spend/transparent_spend/r },
+                @ALL_HITS
+            ),
+        ],
+        goals => [ faster( 'plain SQL', $speed ) ],
+    };
+}
+
 sub workloads {
     my $copy_text = sql(<<~"SQL");
         SELECT string_agg(concat_ws(E'\\t', id, name, email, karma, bio), E'\\n')
@@ -342,6 +461,7 @@ sub workloads {
         typed_hits( '1M',  1_000_000, 5 ),
         batches(),
         pipelined_rows(),
+        single_reads(),
         pipelined_view(),
         view_without_writes(),
         view_with_writes(),
@@ -350,6 +470,11 @@ sub workloads {
         updates(),
         bulk_writes( 'INSERT', \&insert_users ),
         bulk_writes( 'COPY',   sub { copy_in( $_[0], $copy_text ) } ),
+        bystanders( 'pipelined',  depth    => 32 ),
+        bystanders( 'unprepared', protocol => 'simple' ),
+        hot_key(),
+        transparent_reads( 'pipelined',  20, depth    => 32 ),
+        transparent_reads( 'unprepared', 4,  protocol => 'simple' ),
     );
 }
 

@@ -8,8 +8,11 @@ package Bench::Ways;
 #   answer   code that returns what it read, to compare with plain SQL's
 #   oracle   optional code that gives that answer in place of the first way
 #   before   optional code to run, untimed, before each run
+#   after    the same, after each run
 #   expect   optional: counters of cache_stats, each with the least share of
 #            the lookups that it must reach
+#   source   optional: the cache that has them, if not the workload's
+#   lookups_each   optional: the lookups in each one that "run" counts
 #
 # Further arguments of the functions here go into that hash.
 
@@ -21,7 +24,7 @@ use Exporter       qw(import);
 use List::Util     qw(pairmap uniq);
 use Time::HiRes    qw(clock_gettime CLOCK_MONOTONIC);
 
-our @EXPORT_OK = qw(per_row bulk wire clients seconds);
+our @EXPORT_OK = qw(per_row bulk wire clients seconds timed);
 
 sub clients { return 4 }
 sub seconds { return $ENV{DURATION} || 1 }
@@ -55,10 +58,10 @@ sub per_row {
     };
 }
 
-# Times code that writes a number of rows.
+# Times code that handles a number of rows.
 sub bulk {
     my ( $name, $rows, $code, %way ) = @_;
-    return { name => $name, run => sub { timed($code) / $rows }, %way };
+    return { name => $name, run => sub { ( timed($code) / $rows, $rows ) }, %way };
 }
 
 # Reduces JSON objects and rows of columns alike to a sorted set of rows.
@@ -71,16 +74,21 @@ sub normalized {
 # Sends requests from several clients; client.c describes the options.
 sub wire {
     my ( $name, $options, %way ) = @_;
-    my %options = ( protocol => 'prepared', port => $ENV{PGPORT}, %$options );
-    my $client  = sub {
+    my %options = (
+        protocol => 'prepared',
+        port     => $ENV{PGPORT},
+        clients  => clients(),
+        seconds  => seconds(),
+        %$options
+    );
+    my $client = sub {
         my @more = @_;
         return output_of( 'bench/client', pairmap { "$a=$b" } %options, @more );
     };
     return {
         name => $name,
         run  => sub {
-            my ( $rate, $lookups ) = split ' ',
-              $client->( clients => clients(), seconds => seconds() );
+            my ( $rate, $lookups ) = split ' ', $client->();
             return ( 1 / $rate, $lookups );
         },
         answer => sub { normalized( $client->( sample => 500 ) ) },
