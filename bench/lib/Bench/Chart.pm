@@ -12,7 +12,7 @@ use List::Util qw(max min);
 our @EXPORT_OK = qw(write_chart);
 
 my ( $WIDTH, $TOP, $ROW_HEIGHT ) = ( 920, 50, 18 );
-my ( $LEFT, $DOUBLING ) = ( 270, 55 );
+my ( $LEFT, $DOUBLING ) = ( 240, 55 );
 my @TICKS = ( 0.25, 0.5, 1, 2, 4, 8 );
 my %COLOR = ( met => '#3b75af', MISSED => '#d9822b', INVALID => '#999999' );
 

@@ -36,6 +36,7 @@ sub skewed  { my ($range) = @_; return "floor(($range + 1) ^ random())::bigint" 
 #   make     code that makes it
 #   calls    how many times the expressions are evaluated in a run
 #   draw     an expression for i, the number of the row to read
+#   redraw   whether each run gets new keys, so that no policy can learn them
 #   keys     the columns, from i, that the expressions read: k and any others
 #   plain, cached   the two expressions
 #   warm     a query that fills the cache, if one run does not
@@ -56,6 +57,10 @@ sub cell {
         both   => {},
         %cell
     );
+    my $draw = "SELECT $cell{keys}
+        FROM (SELECT $cell{draw} AS i FROM generate_series(1, $cell{calls})) d";
+    $cell{way}{before} = sub { sql("TRUNCATE $keys; INSERT INTO $keys $draw"); sql("VACUUM $keys") }
+      if $cell{redraw};
     my @ways = (
         per_row( 'plain SQL', $keys, $cell{plain}, %{ $cell{both} } ),
         per_row(
@@ -72,9 +77,7 @@ sub cell {
         setup  => sub {
             $cell{make}->();
             sql('SELECT setseed(0)');
-            table( $keys,
-"SELECT $cell{keys} FROM (SELECT $cell{draw} AS i FROM generate_series(1, $cell{calls})) d"
-            );
+            table( $keys, $draw );
             sql("SELECT cache_invalidate('$source')");
             sql( $cell{warm} // "SELECT count($cell{cached}) FROM $keys" );
         },
@@ -250,6 +253,7 @@ sub too_small {
         make   => sub { user_table( 'crowd', 10 * $ROWS ) },
         server => { max_entries => $ROWS },
         draw   => $draw->( 10 * $ROWS ),
+        redraw => 1,
         calls  => 2 * $CALLS,
         way    => { expect => { evictions => 0.01, %expect } }
     );
