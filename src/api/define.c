@@ -19,6 +19,7 @@
 #include "catalog/follow.h"
 #include "catalog/transaction.h"
 #include "catalog/triggers.h"
+#include "catalog/watch.h"
 
 COMPAT_SQL_FUNCTION(cachethru_create);
 COMPAT_SQL_FUNCTION(cachethru_drop);
@@ -62,6 +63,21 @@ primary_key(Relation source, AttrNumber *attnos)
 				 "key => '' to cache the whole result as one entry.")));
 }
 
+/* As the key option takes them, in double quotes where they need those. */
+static char *
+column_names(Relation source)
+{
+	TupleDesc desc = RelationGetDescr(source);
+	List *names = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			names = lappend(names, NameStr(TupleDescAttr(desc, i)->attname));
+	}
+	return join_names(names);
+}
+
 static int
 named_key(Relation source, char *text, AttrNumber *attnos)
 {
@@ -87,13 +103,11 @@ named_key(Relation source, char *text, AttrNumber *attnos)
 		int attno = attnameAttNum(source, name, false);
 
 		if (attno == InvalidAttrNumber)
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_UNDEFINED_COLUMN),
-				 errmsg("column \"%s\" of relation \"%s\" does not exist", name,
-						RelationGetRelationName(source)),
-				 errhint("Names are folded to lower case unless they are in "
-						 "double quotes.")));
+			ereport(ERROR,
+					(errcode(ERRCODE_UNDEFINED_COLUMN),
+					 errmsg("column \"%s\" of relation \"%s\" does not exist",
+							name, RelationGetRelationName(source)),
+					 errhint("Its columns are: %s.", column_names(source))));
 		if (bms_is_member(attno, seen))
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("column \"%s\" is in the key twice", name),
@@ -165,11 +179,16 @@ give_notices(const Analysis *analysis)
 		Dependency *dependency = lfirst(cell);
 
 		if (dependency->scope == SCOPE_ALL)
-			ereport(NOTICE,
-					(errmsg("a change to \"%s\" will drop all entries of the "
-							"cache on \"%s\" (scope all)",
-							get_rel_name(dependency->relid),
-							analysis->source_name)));
+			ereport(
+				NOTICE,
+				(errmsg("a change to \"%s\" will drop all entries of the "
+						"cache on \"%s\" (scope all)",
+						get_rel_name(dependency->relid), analysis->source_name),
+				 analysis->key_count == 0 ?
+					 0 :
+					 errhint(
+						 "That is harmless if it seldom changes. Otherwise join it by equality, on columns of one type, "
+						 "and keep LIMIT and windows within one key.")));
 	}
 }
 
@@ -219,8 +238,13 @@ cachethru_drop(PG_FUNCTION_ARGS)
 {
 	Oid relid = lock_own_source(fcinfo, "cache_drop()");
 	bool if_exists = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1);
-	Label *label = if_exists ? label_read(relid) : label_require(relid);
+	Label *label = label_read(relid);
 
+	if (!label && !if_exists)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("relation \"%s\" has no cache", get_rel_name(relid)),
+				 errhint("Pass if_exists => true to allow that.")));
 	if (!label)
 	{
 		ereport(NOTICE, (errmsg("relation \"%s\" has no cache, skipping",

@@ -7,26 +7,35 @@
  */
 #include "postgres.h"
 
-#include "lib/qunique.h"
 #include "utils/memutils.h"
 
 #include "catalog/notes.h"
 #include "catalog/words.h"
 
 /*
- * A transaction that writes more than half this many keys of a cache drops all
- * of it.  That bounds the notes at 512 kB a cache, and their stamping at about
- * a millisecond.
+ * A transaction that writes more keys of a cache than this drops all of it.
+ * That bounds the notes at 512 kB a cache, and their stamping at about a
+ * millisecond.
  */
-#define MAX_NOTES 65536
-#define INITIAL_NOTES 8
+#define MAX_NOTES 32768
+#define INITIAL_NOTES 4
 
-#define ST_SORT sort_words
-#define ST_ELEMENT_TYPE uintptr_t
-#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
+typedef struct NotedWord
+{
+	uint32 number; /* see stamp_word_number() */
+	char status;
+} NotedWord;
+
+#define SH_PREFIX word_set
+#define SH_ELEMENT_TYPE NotedWord
+#define SH_KEY_TYPE uint32
+#define SH_KEY number
+#define SH_HASH_KEY(set, key) murmurhash32(key)
+#define SH_EQUAL(set, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
 
 uint64 notes_generation = 1;
 
@@ -45,68 +54,60 @@ notes_for(uint64 cache_salt)
 			return notes;
 	}
 	notes = MemoryContextAlloc(TopTransactionContext, sizeof(Notes));
-	*notes =
-		(Notes){.cache_salt = cache_salt,
-				.words = MemoryContextAlloc(
-					TopTransactionContext, sizeof(StampWord *) * INITIAL_NOTES),
-				.capacity = INITIAL_NOTES,
-				.next = all_notes};
+	*notes = (Notes){
+		.cache_salt = cache_salt,
+		.words = word_set_create(TopTransactionContext, INITIAL_NOTES, NULL),
+		.next = all_notes};
 	all_notes = notes;
 	return notes;
-}
-
-static int
-compare_words(const void *a, const void *b)
-{
-	return *(StampWord *const *) a != *(StampWord *const *) b;
-}
-
-/* Returns false if there are too many distinct words. */
-static bool
-make_room(Notes *notes)
-{
-	if (notes->capacity < MAX_NOTES)
-	{
-		notes->words =
-			repalloc(notes->words, sizeof(StampWord *) * notes->capacity * 2);
-		notes->capacity *= 2;
-		return true;
-	}
-	sort_words((uintptr_t *) notes->words, notes->count);
-	notes->count = (int) qunique(notes->words, notes->count,
-								 sizeof(StampWord *), compare_words);
-	return notes->count <= MAX_NOTES / 2;
 }
 
 void
 notes_add(Notes *notes, StampWord *word)
 {
+	bool was_noted;
+
 	/* Another extension's pre-commit callback may write after ours has run. */
 	if (unlikely(have_stamped))
 		stamp_words(&word, 1);
-	else if (notes->is_whole ||
-			 (notes->count > 0 && notes->words[notes->count - 1] == word))
-		return;
-	else if (notes->count < notes->capacity || make_room(notes))
-		notes->words[notes->count++] = word;
-	else
-		notes_add_whole(notes);
+	else if (!notes->is_whole)
+	{
+		word_set_insert(notes->words, stamp_word_number(word), &was_noted);
+		notes->is_whole = notes->words->members > MAX_NOTES;
+	}
 }
 
 void
 notes_add_whole(Notes *notes)
 {
-	notes->count = 0;
-	notes->is_whole = false;
 	notes_add(notes, whole_word(notes->cache_salt));
 	notes->is_whole = true;
+}
+
+static void
+stamp_noted(const Notes *notes)
+{
+	StampWord **words =
+		palloc(sizeof(StampWord *) * (notes->words->members + 1));
+	word_set_iterator position;
+	NotedWord *noted;
+	int count = 0;
+
+	if (notes->is_whole)
+		words[count++] = whole_word(notes->cache_salt);
+	word_set_start_iterate(notes->words, &position);
+	while (!notes->is_whole &&
+		   (noted = word_set_iterate(notes->words, &position)))
+		words[count++] = stamp_word_at(noted->number);
+	stamp_words(words, count);
+	pfree(words);
 }
 
 void
 notes_stamp(void)
 {
 	for (Notes *notes = all_notes; notes; notes = notes->next)
-		stamp_words(notes->words, notes->count);
+		stamp_noted(notes);
 	have_stamped = true;
 }
 

@@ -18,9 +18,7 @@ typedef struct Notes
 
 	/* Private. */
 	uint64 cache_salt;
-	StampWord **words;
-	int count;
-	int capacity;
+	struct word_set_hash *words;
 	struct Notes *next;
 } Notes;
 

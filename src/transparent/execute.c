@@ -51,7 +51,7 @@ has_key(const Definition *definition, List *attnos)
 	return true;
 }
 
-/* Dropping or redefining a view's cache waits for no reader. */
+/* Dropping or redefining a cache need not wait for its readers. */
 static Reader *
 open_reader(const CacheScanState *state)
 {
