@@ -45,8 +45,8 @@ sub faster {
 }
 
 sub costs {
-    my ( $way, $than, $time ) = @_;
-    return { way => $way, than => $than, time => $time };
+    my ( $way, $than, $time, %goal ) = @_;
+    return { way => $way, than => $than, time => $time, %goal };
 }
 
 # An entry holds each form, typed or JSON, that was asked for.  Starting from an
@@ -290,7 +290,10 @@ sub misses_and_bypasses {
             ),
             scan_alone('keys_once'),
         ],
-        goals => [ costs( 'miss', 'plain SQL', 2 ), costs( 'bypass', 'plain SQL', 1.3 ) ],
+        goals => [
+            costs( 'miss',   'plain SQL', 2,   title => 'A miss' ),
+            costs( 'bypass', 'plain SQL', 1.3, title => 'A bypass' )
+        ],
     };
 }
 
