@@ -1,0 +1,44 @@
+# Random views under random writes give the plain query's answers.  For a long
+# run: VIEW_SEED=1000 VIEW_COUNT=20000 make test ONLY=101_view_generator
+use strict;
+use warnings;
+
+use Test::More;
+
+use Cachethru     qw(start_node);
+use ViewGenerator qw(compare_views);
+
+my $totals = compare_views(
+	start_node('main'),
+	$ENV{VIEW_SEED}  // 1,
+	$ENV{VIEW_COUNT} // 500
+);
+my $problem = delete $totals->{problem};
+
+diag join ', ', map { "$totals->{$_} $_" } sort keys %$totals
+  if $ENV{VIEW_COUNT};
+ok(!$problem, 'every key has the rows that the plain query gives')
+  or diag $problem;
+
+# Dropping or bypassing everything would be right too.  Only lookups after a
+# write to one of the view's own tables count.
+cmp_ok(
+	$totals->{keyed_views},
+	'>',
+	0.25 * $totals->{views},
+	'many views have no table with scope all'
+);
+cmp_ok(
+	$totals->{hits}, '>',
+	0.4 * $totals->{lookups},
+	'many lookups after a write are hits'
+);
+cmp_ok(
+	$totals->{joined_views},
+	'>',
+	0.15 * $totals->{views},
+	'many have a table with scope join'
+);
+is($totals->{bypasses}, 0, 'no lookup bypasses');
+
+done_testing();
