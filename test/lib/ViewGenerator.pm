@@ -447,7 +447,8 @@ sub random_view {
 	  : $share < 0.9 ? query($view, weighted(4 => 0, 5 => 1, 1 => 2))
 	  :                tested_query($view);
 
-	$view->{key} = weighted(
+	$view->{is_transparent} = $name eq "v$VIEWS_PER_BATCH" ? 1 : 0;
+	$view->{key}            = weighted(
 		20 => ['a'],
 		1  => ['b'],
 		3  => [qw(a b)],
@@ -456,7 +457,12 @@ sub random_view {
 	);
 	push @{ $view->{statements} }, "CREATE VIEW $name AS $query;",
 	  "SELECT FROM cache_create('$name', key => '"
-	  . join(', ', @{ $view->{key} }) . q{');};
+	  . join(', ', @{ $view->{key} })
+	  . "', transparent => '$view->{is_transparent}');";
+
+	# A read inside another view is never answered transparently.
+	push @{ $view->{statements} }, "CREATE VIEW ${name}_plain AS TABLE $name;"
+	  if $view->{is_transparent};
 	return $view;
 }
 
@@ -502,6 +508,21 @@ sub random_write {
 
 # The comparison.
 
+# Plain SELECTs of every key, for a transparent cache to answer.  Only one key
+# column may have a list, and the cache leaves a list to a view with an ORDER BY
+# unless the statement has its own.
+sub transparent_reads {
+	my ($name, @key) = @_;
+	my $list   = join '',   map { ", r.$_" } @key;
+	my $values = join ', ', 1 .. $VALUES;
+	my $read   = "SELECT concat(r$list) FROM $name r";
+
+	$read .= " WHERE $key[0] IN ($values)" if @key;
+	return join ' UNION ALL ',
+	  map { "($read$_ ORDER BY 1)" }
+	  @key > 1 ? map { " AND $key[1] = $_" } 1 .. $VALUES : '';
+}
+
 # A query that returns a line if the cache and the view differ for any key.
 sub comparison {
 	my ($view) = @_;
@@ -513,8 +534,9 @@ sub comparison {
 		return "(SELECT array_agg(x ORDER BY x) FROM (SELECT $_[0]) rows (x))";
 	};
 
-	my $plain = $rows->(
-		"concat(r$list) FROM $from LATERAL (SELECT * FROM $name WHERE $where OFFSET 0) r"
+	my $uncached = $view->{is_transparent} ? "${name}_plain" : $name;
+	my $plain    = $rows->(
+		"concat(r$list) FROM $from LATERAL (SELECT * FROM $uncached WHERE $where OFFSET 0) r"
 	);
 	my $cached = $rows->(
 		@key == 1 && chance(0.3)
@@ -523,6 +545,8 @@ sub comparison {
 		  . join(', ', 1 .. $VALUES) . ']) r'
 		: "concat(r$list) FROM $from cache_rows(NULL::$name$list) r"
 	);
+	$cached = $rows->('* FROM (' . transparent_reads($name, @key) . ') reads')
+	  if $view->{is_transparent};
 	return
 		"SELECT 'differs', \$1, cached, plain FROM (SELECT $cached AS cached, "
 	  . "$plain AS plain OFFSET 0) answers WHERE cached IS DISTINCT FROM plain";
@@ -555,7 +579,7 @@ sub batch_script {
 			push @script, "SELECT FROM cache_stats_reset('$name');" if !$count;
 		}
 		push @script, <<"SQL";
-SELECT 'counted', hits + negative_hits, misses, bypasses,
+SELECT 'counted', $view->{is_transparent}, hits + negative_hits, misses, bypasses,
        (SELECT string_agg(scope, ' ') FROM cache_dependencies d WHERE d.source = s.source)
 FROM cache_stats s WHERE source = '$name'::regclass;
 SQL
@@ -587,7 +611,7 @@ sub run_batch {
 			  @{ $view->{statements} },
 			  "after: $write", "cached: $fields[1]", "plain:  $fields[2]";
 		}
-		my ($hits, $misses, $bypasses, $scopes) = @fields;
+		my ($is_transparent, $hits, $misses, $bypasses, $scopes) = @fields;
 		$totals->{views}++;
 		$totals->{keyed_views}  += $scopes !~ /all/;
 		$totals->{joined_views} += $scopes =~ /join/;
@@ -595,6 +619,7 @@ sub run_batch {
 		$totals->{lookups}  += sum0 $hits, $misses, $bypasses;
 		$totals->{hits}     += $hits;
 		$totals->{bypasses} += $bypasses;
+		$totals->{transparent_hits} += $is_transparent * $hits;
 	}
 	return;
 }
@@ -606,7 +631,7 @@ sub compare_views {
 	my ($node, $seed, $views) = @_;
 	my %totals =
 	  map { $_ => 0 }
-	  qw(views keyed_views joined_views writes lookups hits bypasses);
+	  qw(views keyed_views joined_views writes lookups hits bypasses transparent_hits);
 
 	$node->safe_psql('postgres', $SCHEMA);
 	while (!$totals{problem} && $totals{views} < $views) {

@@ -39,6 +39,12 @@ cmp_ok(
 	0.15 * $totals->{views},
 	'many have a table with scope join'
 );
+cmp_ok(
+	$totals->{transparent_hits},
+	'>',
+	0.1 * $totals->{hits},
+	'transparent reads, of one view in five, have their share of the hits'
+);
 is($totals->{bypasses}, 0, 'no lookup bypasses');
 
 done_testing();
