@@ -25,10 +25,7 @@
 #include "lookup/upkeep.h"
 
 /* A datum's length, and then what is the same for all rows of a type. */
-#define OMITTED_HEADER 16
-
-StaticAssertDecl(OMITTED_HEADER <= offsetof(HeapTupleHeaderData, t_infomask2),
-				 "a row's flags must be stored");
+#define OMITTED_HEADER offsetof(HeapTupleHeaderData, t_infomask2)
 
 static inline Size
 packed_size(HeapTupleHeader row)

@@ -44,8 +44,8 @@ clear_to_size(const SlotTable *table, uint32 size)
 void
 slots_attach(SlotTable *table, uint32 max_entries, bool create)
 {
-	/* Beyond three quarters full, probes for absent keys get long. */
-	table->max_size = Max(max_entries + max_entries / 3 + 1, MIN_SIZE);
+	/* Beyond four fifths full, probes for absent keys get long. */
+	table->max_size = Max(max_entries + max_entries / 4 + 1, MIN_SIZE);
 	table->size = segment_take(sizeof(pg_atomic_uint32));
 	table->slots = segment_take(slots_memory(table));
 	if (create)

@@ -25,7 +25,7 @@
 #include "shmem/stamps.h"
 
 /* About one key word for each entry that the memory holds. */
-#define MEMORY_PER_KEY_WORD 200
+#define MEMORY_PER_KEY_WORD 256
 #define MEMORY_PER_COARSE_WORD 4096
 #define MIN_COARSE_WORDS 4096
 

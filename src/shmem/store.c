@@ -25,12 +25,12 @@
 #endif
 
 /* The default max_entries suits rows of about 100 bytes. */
-#define DEFAULT_BYTES_PER_ENTRY 200
+#define DEFAULT_BYTES_PER_ENTRY 192
 
 /* An entry of any size takes this much, with its index slot and history. */
 #define MIN_BYTES_PER_ENTRY 80
 
-#define HISTORY_MEMORY_DIVISOR 12
+#define HISTORY_MEMORY_DIVISOR 20
 #define NEGATIVE_MEMORY_DIVISOR 10
 
 /* Past a quarter of the entries or the memory, nothing more is pinned. */
@@ -101,7 +101,7 @@ attach_partition(Partition *partition, Size size, bool create)
 
 	/* Hashing is uneven, and it is the total that is capped. */
 	partition->max_entries =
-		partition_count == 1 ? share : share + share / 32 + 64;
+		partition_count == 1 ? share : share + share / 64 + 256;
 
 	partition->state = segment_take(sizeof(PartitionState));
 	partition->versions = segment_take(sizeof(pg_atomic_uint32) * VERSIONS);
