@@ -10,7 +10,6 @@ source "$(dirname "$0")/lib/sandbox.sh"
 # The server leaves its memory to the end of the process, and measures its stack
 # by the addresses of local variables.
 export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
-export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 
 # apt gets lists of its own, so that the system needs no deb-src lines.
 download_source() {
@@ -28,7 +27,7 @@ download_source() {
 build_server() {
 	local prefix=$1 major
 
-	echo "Building PostgreSQL with sanitizers in $prefix, which takes ten minutes"
+	echo "Building PostgreSQL with sanitizers in $prefix, which takes a while"
 	need_packages gcc libc6-dev perl bison flex bzip2 pkgconf libicu-dev zlib1g-dev
 	major=$(debian_major)
 	mkdir -p "$prefix/source"
