@@ -91,7 +91,7 @@ return_rows(FunctionCallInfo fcinfo, const Lookup *lookups, int count)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
-	InitMaterializedSRF(fcinfo, 0);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	for (int i = 0; i < count; i++)
 	{
 		for (int64 j = 0; j < lookups[i].answer.row_count; j++)

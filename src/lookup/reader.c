@@ -53,11 +53,17 @@ create_reader(Definition *definition)
 void
 reader_lock(Oid relid)
 {
-	LockRelationOid(relid, AccessShareLock);
+	static Oid locked_relid;
+	static uint64 locked_epoch;
+
+	if (relid != locked_relid || locked_epoch != definitions_epoch)
+		LockRelationOid(relid, AccessShareLock);
 	AcceptInvalidationMessages();
+	locked_relid = relid;
+	locked_epoch = definitions_epoch;
 }
 
-/* Take the other locks that the plain query would. */
+/* Take the other locks that the plain query would, unless a verdict has. */
 static Reader *
 lock_dependencies(Oid relid)
 {
@@ -67,6 +73,10 @@ lock_dependencies(Oid relid)
 	definition = definition_find(relid);
 	if (!definition)
 		return NULL;
+	if (definition->reader &&
+		definition->reader->judged_in.epoch == definitions_epoch)
+		return definition->reader;
+
 	relations = definition->analysis.relations;
 	for (int i = 1; i < list_length(relations); i++)
 		LockRelationOid(list_nth_oid(relations, i), AccessShareLock);

@@ -85,7 +85,7 @@ is_transparent(Oid relid)
 	KnownRelation *known;
 	Label *label;
 
-	if (relid < FirstNormalObjectId)
+	if (relid < FirstUnpinnedObjectId)
 		return false;
 	if (unlikely(!known_relations))
 	{
