@@ -27,7 +27,7 @@ answer_add_values(Answer *answer, TupleDesc desc, Datum *values, bool *nulls)
 	HeapTuple tuple;
 
 	for (int i = 0; i < desc->natts; i++)
-		nulls[i] |= TupleDescAttr(desc, i)->attisdropped;
+		nulls[i] = TupleDescAttr(desc, i)->attisdropped || nulls[i];
 	tuple = heap_form_tuple(desc, values, nulls);
 	answer_add_row(answer, DatumGetHeapTupleHeader(HeapTupleGetDatum(tuple)));
 }
