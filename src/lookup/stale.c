@@ -41,17 +41,6 @@ stale_is_dead(const CacheOptions *options, const EntryHeader *header)
 		   !is_within_stale_if_error(options, header);
 }
 
-static bool
-serve(const Request *request, Lookup *lookup, const EntryRef *entry,
-	  const char *reason)
-{
-	if (!entry_read(request, lookup, entry))
-		return false;
-	lookup->outcome = COUNTER_STALE_HITS;
-	lookup->reason = reason;
-	return true;
-}
-
 /*
  * For an entry that is valid but has expired.  Returns whether it was served.
  * If not, awaits_reload says whether stale_await_reload() should follow.
@@ -64,26 +53,31 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 	Upkeep *upkeep = entry_is_negative(header) ? NULL : upkeep_read(entry);
 	bool is_hot = entry->link.reads >= cachethru_k &&
 				  stale_is_within_hot_ttl(options, header);
+	const char *reason = NULL;
 	bool is_backing_off;
 
 	if (!upkeep || !(is_hot || is_within_stale_if_error(options, header)))
 		return false;
 	is_backing_off = store_time(GetCurrentTimestamp()) < upkeep->retry_at;
+	if (upkeep->failures > 0 &&
+		(is_hot || is_backing_off || lookup->has_awaited_reload))
+		reason = upkeep->text;
+	else if (is_hot)
+		reason = "the entry is hot, and is being reloaded";
+	else if (lookup->reload_timed_out)
+		reason = "the source did not answer within cachethru.stale_timeout";
+
+	/* Read it first, or the worker may replace it beneath us. */
+	if (reason && !entry_read(request, lookup, entry))
+		return false;
 	if (!is_backing_off && !lookup->has_awaited_reload)
 		jobs_request_reload(lookup->key.cache, lookup->key.hash);
 
-	if (upkeep->failures > 0 &&
-		(is_hot || is_backing_off || lookup->has_awaited_reload))
-		return serve(request, lookup, entry, upkeep->text);
-	if (is_hot)
-		return serve(request, lookup, entry,
-					 "the entry is hot, and is being reloaded");
-	if (lookup->reload_timed_out)
-		return serve(
-			request, lookup, entry,
-			"the source did not answer within cachethru.stale_timeout");
-	lookup->awaits_reload = true;
-	return false;
+	lookup->awaits_reload = !reason;
+	lookup->reason = reason;
+	if (reason)
+		lookup->outcome = COUNTER_STALE_HITS;
+	return reason != NULL;
 }
 
 /* Returns whether the lookup has been answered; if not, load as usual. */
