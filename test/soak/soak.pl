@@ -126,9 +126,10 @@ sub check_plan {
 
 # One statement that compares up to this many keys.
 sub check {
-	my ($most_keys) = @_;
+	my ($most_keys, $may_see_twins) = @_;
 	my $source = pick(@sources);
-	my $way = pick(sort(keys %$source), grep { $source->{$_} } (qw(json row)) x 2);
+	my @one_row = grep { $source->{$_} && !$may_see_twins } qw(json row);
+	my $way = pick(qw(rows many select_many select_one), (@one_row) x 3);
 	my $is_select = $way =~ /^select/ ? 1 : 0;
 	my @keys = skewed('users', 1 + rand $most_keys, 12);
 
@@ -152,7 +153,9 @@ sub check {
 
 sub begin {
 	my $level = pick(('READ COMMITTED') x 12, ('REPEATABLE READ') x 7, 'SERIALIZABLE');
-	return $db->do("BEGIN ISOLATION LEVEL $level");
+
+	$db->do("BEGIN ISOLATION LEVEL $level");
+	return $level;
 }
 
 sub reader {
@@ -201,14 +204,17 @@ sub end_write {
 sub writer {
 	sleep rand pick(0.02, 0.02, 0.1);
 	finish_prepared();
-	begin();
+
+	# An old snapshot shows a row that others deleted beside ours with its key.
+	my $may_see_twins = begin() ne 'READ COMMITTED';
+
 	for (0 .. rand 3) {
 		my $is_nested = rand() < 0.3;
 
 		$db->do('SAVEPOINT s') if $is_nested;
 		write_rows();
 		$db->do(pick('RELEASE s', 'ROLLBACK TO s')) if $is_nested;
-		check(30) if rand() < 0.3;
+		check(30, $may_see_twins) if rand() < 0.3;
 	}
 	end_write();
 	return count('writing transactions');
