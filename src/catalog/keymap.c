@@ -172,22 +172,21 @@ normalize(Node *node, Target *target)
 
 	if (!node || !target->level)
 		return NULL;
-	if (IsA(node, SubLink) || IsA(node, Aggref) ||
-		(IsA(node, Var) && (var->varlevelsup > 0 || var->varattno <= 0)))
-		target->level = NULL;
-	else if (!IsA(node, Var))
+	if (!IsA(node, Var) && !IsA(node, SubLink) && !IsA(node, Aggref))
 		return expression_tree_mutator(node, normalize, target);
-	else if ((alias =
-				  aliased_expression(target->level, var->varno, var->varattno)))
-		return normalize(alias, target);
-	else if (target->varno != 0 && target->varno != var->varno)
-		target->level = NULL;
-	else
+	if (IsA(node, Var) && var->varlevelsup == 0 && var->varattno > 0)
 	{
-		target->varno = var->varno;
-		return (Node *) makeVar(1, var->varattno, var->vartype, var->vartypmod,
-								var->varcollid, 0);
+		alias = aliased_expression(target->level, var->varno, var->varattno);
+		if (alias)
+			return normalize(alias, target);
+		if (target->varno == 0 || target->varno == var->varno)
+		{
+			target->varno = var->varno;
+			return (Node *) makeVar(1, var->varattno, var->vartype,
+									var->vartypmod, var->varcollid, 0);
+		}
 	}
+	target->level = NULL;
 	return NULL;
 }
 
