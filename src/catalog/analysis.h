@@ -83,6 +83,7 @@ typedef struct RelationUse
 	Oid role;
 	Bitmapset *columns; /* as selectedCols has them */
 	bool has_row_security;
+	bool is_in_function; /* which the plain query may never call */
 } RelationUse;
 
 typedef struct FunctionUse

@@ -31,13 +31,15 @@ quoted_name(Oid relid)
 static void
 add_use(Analysis *analysis, Relation relation, Bitmapset *columns, Oid role)
 {
+	bool is_in_function = analysis->open_functions != NIL;
 	RelationUse *use;
 	ListCell *cell;
 
 	foreach(cell, analysis->relation_uses)
 	{
 		use = lfirst(cell);
-		if (use->relid == RelationGetRelid(relation) && use->role == role)
+		if (use->relid == RelationGetRelid(relation) && use->role == role &&
+			use->is_in_function == is_in_function)
 		{
 			use->columns = bms_add_members(use->columns, columns);
 			return;
@@ -45,7 +47,7 @@ add_use(Analysis *analysis, Relation relation, Bitmapset *columns, Oid role)
 	}
 	use = palloc(sizeof(RelationUse));
 	*use = (RelationUse){RelationGetRelid(relation), role, bms_copy(columns),
-						 relation->rd_rel->relrowsecurity};
+						 relation->rd_rel->relrowsecurity, is_in_function};
 	analysis->relation_uses = lappend(analysis->relation_uses, use);
 }
 

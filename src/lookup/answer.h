@@ -5,7 +5,17 @@
 #ifndef CACHETHRU_ANSWER_H
 #define CACHETHRU_ANSWER_H
 
-#include "lookup/lookup.h"
+#include "access/htup.h"
+#include "access/tupdesc.h"
+#include "nodes/pg_list.h"
+
+typedef struct Answer
+{
+	int64 row_count;
+	HeapTupleHeader first_row; /* composite datums */
+	List *later_rows;
+	text *json;
+} Answer;
 
 extern void answer_add_row(Answer *answer, HeapTupleHeader row);
 extern void answer_add_values(Answer *answer, TupleDesc desc, Datum *values,

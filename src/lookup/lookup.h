@@ -5,8 +5,7 @@
 #ifndef CACHETHRU_LOOKUP_H
 #define CACHETHRU_LOOKUP_H
 
-#include "access/htup.h"
-
+#include "lookup/answer.h"
 #include "lookup/reader.h"
 #include "shmem/store.h"
 
@@ -25,14 +24,6 @@ typedef enum Purpose
 
 /* Each lookup adds one to the counter that is its outcome. */
 typedef Counter Outcome;
-
-typedef struct Answer
-{
-	int64 row_count;
-	HeapTupleHeader first_row; /* composite datums */
-	List *later_rows;
-	text *json;
-} Answer;
 
 typedef enum KeyKind
 {
