@@ -12,8 +12,8 @@ use PostgreSQL::Test::Utils;
 
 use Cachethru::Session;
 
-our @EXPORT_OK =
-  qw(start_node sql sqlstate counter lookup session wait_until pgbench);
+our @EXPORT_OK = qw(start_node sql sqlstate counter lookup session wait_until
+  pgbench log_count);
 
 # start_node($name, @settings): a running server that preloads the library and
 # has the extension.  Each setting is a line of postgresql.conf.  Standbys and
@@ -83,6 +83,12 @@ sub wait_until {
 	$node->poll_query_until($database // 'postgres', $query)
 	  or die "timed out waiting for: $query\n";
 	return;
+}
+
+# How often the server's log matches a pattern, from this offset on.
+sub log_count {
+	my ($node, $pattern, $offset) = @_;
+	return scalar(() = slurp_file($node->logfile, $offset) =~ /$pattern/g);
 }
 
 # pgbench($node, \@options, [$weight, $script], ...): runs the scripts, and

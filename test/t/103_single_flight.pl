@@ -3,26 +3,28 @@
 use strict;
 use warnings;
 
-use Cachethru qw(start_node sql counter lookup session wait_until);
+use Cachethru qw(start_node sql counter lookup session wait_until log_count);
+use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(sleep);
 
 my $CLIENTS = 64;
 my $node    = start_node('flight', 'max_connections = 80');
 
-# A load of a key counts itself, and lasts until the gate has reached that key.
+# A load of a key logs itself, and lasts until the gate has reached that key.
 # Sequences show at once, and sleeping is not a lock wait, which waiters treat
 # differently.
 sql($node, <<'SQL');
 CREATE UNLOGGED SEQUENCE gate;
-CREATE UNLOGGED SEQUENCE loads;
-SELECT setval('gate', 1), setval('loads', 1);
+SELECT setval('gate', 1);
+CREATE TABLE lockable ();
 CREATE FUNCTION slow(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
-	PERFORM nextval('loads');
+	RAISE LOG 'loading a key';
 	WHILE pg_sequence_last_value('gate') < id LOOP
 		PERFORM pg_sleep(0.01);
 	END LOOP;
-	PERFORM pg_advisory_xact_lock_shared(1);
+	PERFORM FROM lockable;
 	RETURN id * 10;
 END
 $$;
@@ -31,17 +33,18 @@ CREATE VIEW report AS SELECT id, slow(id) FROM items;
 SELECT cache_create('report', key => 'id', trust_immutable => true);
 SQL
 
-my $LOADS   = q{(pg_sequence_last_value('loads') - 1)};
 my @clients = map { session($node) } 1 .. $CLIENTS;
 my $key     = 1;
+my $log_start;
 
 sub next_key {
-	sql($node, q{SELECT setval('loads', 1), cache_stats_reset('report')});
+	sql($node, q{SELECT cache_stats_reset('report')});
+	$log_start = -s $node->logfile;
 	return ++$key;
 }
 
 sub open_gate { return sql($node, "SELECT setval('gate', $key)") }
-sub loads     { return sql($node, "SELECT $LOADS") }
+sub loads     { return log_count($node, qr/LOG: +loading a key/, $log_start) }
 sub row       { return qq({"id":$key,"slow":${key}0}) }
 
 sub ask {
@@ -53,8 +56,14 @@ sub ask {
 
 sub wait_for {
 	my ($loads, $waiters) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	while (loads() < $loads) {
+		die "timed out waiting for $loads loads\n" if time > $deadline;
+		sleep 0.02;
+	}
 	return wait_until($node, <<"SQL");
-SELECT $LOADS >= $loads AND count(*) >= $waiters
+SELECT count(*) >= $waiters
 FROM pg_stat_activity WHERE wait_event_type = 'Extension'
 SQL
 }
@@ -123,9 +132,7 @@ $second->run('RESET cachethru.wait_timeout');
 # into statement_timeout before wait_timeout.
 next_key();
 open_gate();
-$second->run(
-	q{BEGIN; SET LOCAL statement_timeout = '100s'; SELECT pg_advisory_xact_lock(1)}
-);
+$second->run(q{BEGIN; SET LOCAL statement_timeout = '100s'; LOCK lockable});
 ask($first);
 wait_until($node, 'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
 ask($second);
@@ -141,13 +148,15 @@ is(lookup($node, "'report', $key"), 'hit|' . row(), 'and the key is cached');
 # Each of two loads looks up the key that the other is loading.
 next_key();
 sql($node, <<"SQL");
+CREATE FUNCTION inner_lookup(id int) RETURNS json LANGUAGE plpgsql SET app.is_inner = on
+	AS \$\$ BEGIN RETURN cache_get('crossed', id); END \$\$;
 CREATE FUNCTION crossing(id int) RETURNS int LANGUAGE plpgsql AS \$\$
 BEGIN
 	IF current_setting('app.is_inner', true) = 'on' THEN
 		RETURN id;
 	END IF;
-	PERFORM slow($key), set_config('app.is_inner', 'on', true);
-	PERFORM cache_get('crossed', 3 - id);
+	PERFORM slow($key);
+	PERFORM inner_lookup(3 - id);
 	RETURN id;
 END
 \$\$;

@@ -21,10 +21,10 @@ sub catches_up {
 # Key 2 is in use throughout, and shows that the periods go by.
 $source->define(q{consistency => 'ttl', ttl => '1h', refresh_every => '200ms'});
 is($source->look(1), 'miss|old', 'the first reader loads');
-wait_until($node, 'SELECT last_value >= 6 FROM loads');
-$source->read_until(2, q{(value->>'load')::int > 12});
-is(lookup($node, q{'source', 1}), 'hit|{"id":1,"value":"old","load":6}',
-	'a key that nobody reads is refreshed five times');
+wait_until($node, 'SELECT loads >= 6 FROM cache_stats');
+$source->read_until(2, '(SELECT loads > 12 FROM cache_stats)');
+is($source->loads(1), 6, 'a key that nobody reads is refreshed five times');
+is($source->look(1), 'hit|old', 'and stays');
 catches_up('wanted', 'and again once it is read, with no reader loading');
 
 $source->stall(1);

@@ -11,13 +11,12 @@ setup
 	CREATE TABLE part_2 PARTITION OF parted FOR VALUES IN (2);
 	INSERT INTO parted VALUES (1, 0), (2, 0);
 
-	-- A load stops here while the gate is closed.  Its next lock, on "beyond",
-	-- brings it news of the catalogs.
-	CREATE TABLE beyond ();
+	-- A load stops here while the gate is closed.  Getting the lock brings it
+	-- news of the catalogs.
+	CREATE TABLE gate ();
 	CREATE FUNCTION gate() RETURNS text STABLE LANGUAGE plpgsql AS $$
 	BEGIN
-		PERFORM pg_advisory_xact_lock_shared(1);
-		PERFORM FROM public.beyond;
+		PERFORM FROM public.gate;
 		RETURN 'own';
 	END $$;
 	CREATE SCHEMA live CREATE VIEW v AS SELECT id, gate() FROM parted;
@@ -32,7 +31,7 @@ setup
 teardown
 {
 	DROP SCHEMA live, next CASCADE;
-	DROP TABLE pairs, parted, beyond;
+	DROP TABLE pairs, parted, gate;
 	DROP TYPE pair;
 	DROP FUNCTION gate;
 }
@@ -54,8 +53,10 @@ step w_truncate { TRUNCATE part_2; }
 step w_swap     { ALTER SCHEMA live RENAME TO old; ALTER SCHEMA next RENAME TO live;
                   ALTER SCHEMA old RENAME TO next; }
 step w_commit   { COMMIT; }
-step close      { SELECT FROM pg_advisory_lock(1); }
-step open       { SELECT FROM pg_advisory_unlock(1); }
+
+session keeper
+step close { BEGIN; LOCK gate; }
+step open  { ROLLBACK; }
 
 # A key's type gains a field between a write and its commit.
 permutation w_begin w_pair r_grow r_pair r_pair w_commit r_pair r_pair

@@ -10,8 +10,9 @@ setup
 	INSERT INTO rates VALUES (1);
 
 	-- A load stops here for as long as the gate is closed.
+	CREATE TABLE gate ();
 	CREATE FUNCTION gate(value text) RETURNS text IMMUTABLE LANGUAGE plpgsql
-		AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN value; END';
+		AS 'BEGIN PERFORM FROM gate; RETURN value; END';
 	CREATE VIEW spend AS SELECT id, gate(name) AS name,
 		(SELECT sum(total) FROM orders WHERE user_id = id) * (TABLE rates) AS sum FROM users;
 	SELECT cache_create('spend', key => 'id', trust_immutable => true);
@@ -19,7 +20,7 @@ setup
 
 teardown
 {
-	DROP TABLE users, orders, rates CASCADE;
+	DROP TABLE users, orders, rates, gate CASCADE;
 	DROP FUNCTION gate;
 }
 
@@ -30,13 +31,15 @@ step l_batch  { SELECT cache_get_many('spend', ARRAY[1, 2]); }
 step l_commit { COMMIT; }
 
 session writer
-step close    { SELECT FROM pg_advisory_lock(1); }
-step open     { SELECT FROM pg_advisory_unlock(1); }
 step w_begin  { BEGIN; }
 step w_key    { INSERT INTO orders VALUES (1, 1); }
 step w_other  { INSERT INTO orders VALUES (2, 1); }
 step w_all    { UPDATE rates SET rate = 2; }
 step w_commit { COMMIT; }
+
+session keeper
+step close { BEGIN; LOCK gate; }
+step open  { ROLLBACK; }
 
 session reader
 step r_look { SELECT outcome, value, value::text = to_json(s)::text AS is_right

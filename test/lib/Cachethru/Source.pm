@@ -1,38 +1,41 @@
 package Cachethru::Source;
 
 # A server with a view, "source", that a test can count, stall and break.  Its
-# columns are id (1 to 1000), value, and the serial number of the row's load.
+# columns are id (1 to 1000), value, and load, which repeats the id.
 
 use strict;
 use warnings;
 
-use Cachethru qw(start_node sql session wait_until pgbench);
+use Cachethru qw(start_node sql session wait_until pgbench log_count);
 
-# The function's label is untrue, so that an exact cache can take it.  A logged
-# sequence would give its reader a transaction id, and so make it bypass.
+# The function's label is untrue, so that an exact cache can take it.  A load with
+# a side effect is not stored, so it reports to the server's log, and stalls by
+# reading a table that is locked.  Keys 1 to 20 have such a table.
 my $SCHEMA = <<'SQL';
 CREATE TABLE data AS SELECT id, 'old' AS value FROM generate_series(1, 1000) id;
 ALTER TABLE data ADD PRIMARY KEY (id);
 CREATE TABLE trouble (code text);
-CREATE UNLOGGED SEQUENCE loads MINVALUE 0;
-SELECT setval('loads', 0);
+SELECT format('CREATE TABLE gate_%s (); GRANT SELECT ON gate_%1$s TO PUBLIC', id)
+FROM generate_series(1, 20) id \gexec
 CREATE FUNCTION visit(id int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql
 SET search_path = public AS $$
 DECLARE
-	load bigint := nextval('loads');
 	code text := (SELECT code FROM trouble);
 BEGIN
-	PERFORM pg_advisory_xact_lock_shared(id);
+	RAISE LOG 'loading key %', id;
+	IF id <= 20 AND current_setting('test.passes', true) IS NULL THEN
+		EXECUTE 'TABLE gate_' || id;
+	END IF;
 	IF code IS NOT NULL THEN
 		RAISE 'the source is down' USING ERRCODE = code;
 	END IF;
-	RETURN load;
+	RETURN id;
 END
 $$;
 CREATE VIEW source AS SELECT id, value, visit(id) AS load FROM data;
 SQL
 
-my $STALLED = q{pg_locks WHERE locktype = 'advisory' AND NOT granted};
+my $STALLED = q{pg_locks WHERE mode = 'AccessShareLock' AND NOT granted};
 
 # Takes the arguments of start_node().
 sub new {
@@ -41,7 +44,7 @@ sub new {
 		'max_connections = 50');
 
 	sql($node, $SCHEMA);
-	return bless { node => $node }, $class;
+	return bless { node => $node, log_start => 0, locks => {} }, $class;
 }
 
 sub node {
@@ -52,18 +55,24 @@ sub node {
 # Starts afresh, with a cache that has these options.
 sub define {
 	my ($self, $options) = @_;
-	return sql($self->{node}, <<"SQL");
+
+	sql($self->{node}, <<"SQL");
 DELETE FROM trouble;
 UPDATE data SET value = 'old';
 SELECT cache_create('source', key => 'id', trust_immutable => true, $options);
-SELECT setval('loads', 0), cache_stats_reset('source');
+SELECT cache_stats_reset('source');
 SQL
+	$self->{log_start} = -s $self->{node}->logfile;
+	return;
 }
 
-# How many loads have begun.
+# How many loads have begun, of one key or of all.
 sub loads {
-	my ($self) = @_;
-	return sql($self->{node}, 'SELECT last_value FROM loads');
+	my ($self, $key) = @_;
+
+	$key //= '\d+';
+	return log_count($self->{node}, qr/LOG: +loading key $key$/m,
+		$self->{log_start});
 }
 
 # Makes loads raise this SQLSTATE, or with none succeed again.
@@ -73,12 +82,12 @@ sub fail_with {
 		$code ? "INSERT INTO trouble VALUES ('$code')" : 'DELETE FROM trouble');
 }
 
-# The session that stalls loads.  Its own loads wait for nothing.
+# A session whose loads neither stall nor wait.
 sub gate {
 	my ($self) = @_;
 	return $self->{gate} //= do {
 		my $gate = session($self->{node});
-		$gate->run('SET cachethru.wait_timeout = 0');
+		$gate->run('SET cachethru.wait_timeout = 0; SET test.passes = on');
 		$gate;
 	};
 }
@@ -86,7 +95,8 @@ sub gate {
 # Loads of this key will stall, after they have taken their snapshot.
 sub stall {
 	my ($self, $key) = @_;
-	return $self->gate->run("SELECT pg_advisory_lock($key)");
+	return ($self->{locks}{$key} //= session($self->{node}))
+	  ->run("BEGIN; LOCK gate_$key");
 }
 
 # Waits until a load has stalled, and returns its pid.
@@ -99,14 +109,17 @@ sub stalled {
 # Returns when the stalled load has ended.  The next one will stall too.
 sub let_through {
 	my ($self, $key) = @_;
-	return $self->gate->run(
-		"SELECT pg_advisory_unlock($key), pg_advisory_lock($key)");
+	return $self->{locks}{$key}->run("ROLLBACK AND CHAIN; LOCK gate_$key");
 }
 
 sub resume {
 	my ($self) = @_;
-	$self->gate->run('SELECT pg_advisory_unlock_all()');
-	return (delete $self->{gate})->quit;
+	my @locks = values %{ $self->{locks} };
+
+	$_->run('ROLLBACK') for @locks;
+	$_->quit for @locks, delete $self->{gate} // ();
+	$self->{locks} = {};
+	return;
 }
 
 # A query for a lookup's outcome and value, as in 'hit|old'.
