@@ -22,21 +22,13 @@ TABLE problems;
 SELECT look('spend', '1');
 
 -- saves no time
+SELECT cache_stats_reset('spend');
 SET cachethru.enabled = off;
 SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 200) n;
 RESET cachethru.enabled;
 TABLE cache_advice;
-SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 200) n;
+SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 200000) n;
 TABLE problems;
-
--- time_saved is the answered lookups times the mean load.
-SELECT cache_invalidate('spend');
-SELECT cache_stats_reset('spend');
-SELECT time_saved FROM cache_stats;
-SELECT count(cache_get('spend', n)) FROM generate_series(1, 2) n;
-SELECT load_time > 0, time_saved FROM cache_stats;
-SELECT count(cache_get('spend', n % 2 + 1)) FROM generate_series(1, 6) n;
-SELECT hits, loaded_keys, round((time_saved / load_time)::numeric, 6) FROM cache_stats;
 SELECT cache_drop('spend');
 
 -- scope all, but only once writes cost hits

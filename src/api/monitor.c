@@ -18,6 +18,7 @@
 #include "catalog/watch.h"
 #include "compat.h"
 #include "lookup/reader.h"
+#include "lookup/savings.h"
 #include "lookup/scan.h"
 #include "shmem/filter.h"
 #include "shmem/progress.h"
@@ -26,6 +27,7 @@
 COMPAT_SQL_FUNCTION(cachethru_definitions);
 COMPAT_SQL_FUNCTION(cachethru_dependencies);
 COMPAT_SQL_FUNCTION(cachethru_stats);
+COMPAT_SQL_FUNCTION(cachethru_time_saved);
 COMPAT_SQL_FUNCTION(cachethru_progress);
 COMPAT_SQL_FUNCTION(cachethru_memory_usage);
 
@@ -271,7 +273,8 @@ cachethru_stats(PG_FUNCTION_ARGS)
 
 			if (counter == COUNTER_LOAD_TIME)
 				add(&row, Float8GetDatum((double) count / 1000), false);
-			else
+			else if (counter <= COUNTER_LOADED_KEYS ||
+					 counter >= COUNTER_ENTRIES)
 				add_integer(&row, count);
 		}
 		add(&row, BoolGetDatum(is_used && filter_is_ready(cache)), false);
@@ -282,6 +285,19 @@ cachethru_stats(PG_FUNCTION_ARGS)
 		emit(fcinfo, &row);
 	}
 	return (Datum) 0;
+}
+
+/* In milliseconds. */
+Datum
+cachethru_time_saved(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	CacheId cache = find_cache(relid);
+
+	/* Zero and not NULL, for a source that was dropped since it was listed. */
+	if (cache.generation == 0 || !may_see_stats(relid))
+		PG_RETURN_FLOAT8(0);
+	PG_RETURN_FLOAT8(savings_estimate(cache.number) / 1000);
 }
 
 Datum

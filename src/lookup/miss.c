@@ -15,6 +15,7 @@
 #include "lookup/miss.h"
 #include "lookup/probe.h"
 #include "lookup/query.h"
+#include "lookup/savings.h"
 #include "lookup/stale.h"
 #include "shmem/flight.h"
 
@@ -29,6 +30,14 @@ typedef struct Miss
 	bool has_waited;
 	bool stops_waiting;
 } Miss;
+
+/* Where the time of one call went, in microseconds. */
+typedef struct Timing
+{
+	int64 loading;
+	int64 waiting;
+	bool waited_in_vain; /* and then had to load the key after all */
+} Timing;
 
 static int loads_under_way = 0;
 
@@ -75,18 +84,22 @@ miss_read_source(const Request *request, List *lookups)
 
 /* Returns when the load started. */
 static TimestampTz
-load_and_count(const Request *request, List *lookups)
+load_and_count(const Request *request, List *lookups, Timing *timing)
 {
 	int64 *counts = request->reader->tally->counts;
 	TimestampTz started = GetCurrentTimestamp();
+	int64 elapsed;
 
 	/* It counts as an error until it has returned. */
 	counts[COUNTER_LOADS]++;
 	counts[COUNTER_LOAD_ERRORS]++;
 	miss_read_source(request, lookups);
+	elapsed = GetCurrentTimestamp() - started;
 	counts[COUNTER_LOAD_ERRORS]--;
 	counts[COUNTER_LOADED_KEYS] += list_length(lookups);
-	counts[COUNTER_LOAD_TIME] += GetCurrentTimestamp() - started;
+	counts[COUNTER_LOAD_TIME] += elapsed;
+	savings_count_load(counts, lookups, elapsed);
+	timing->loading += elapsed;
 	return started;
 }
 
@@ -137,14 +150,18 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 }
 
 static void
-load(const Request *request, List *misses)
+load(const Request *request, List *misses, Timing *timing)
 {
 	List *lookups = NIL;
 	ListCell *cell;
 
 	foreach(cell, misses)
 	{
-		Lookup *lookup = ((Miss *) lfirst(cell))->lookup;
+		Miss *miss = lfirst(cell);
+		Lookup *lookup = miss->lookup;
+
+		timing->waited_in_vain |=
+			miss->has_waited || lookup->has_awaited_reload;
 
 		/* Even for a NULL key, a missing privilege is an error. */
 		request->counts[lookup->outcome]++;
@@ -153,7 +170,8 @@ load(const Request *request, List *misses)
 			lookups = lappend(lookups, lookup);
 	}
 	if (lookups != NIL)
-		store_answers(request, misses, load_and_count(request, lookups));
+		store_answers(request, misses,
+					  load_and_count(request, lookups, timing));
 }
 
 typedef enum Step
@@ -196,7 +214,7 @@ choose_step(const Request *request, Miss *miss, int *flights_held)
 
 /* Returns the misses that other backends are loading. */
 static List *
-run_round(const Request *request, List *misses)
+run_round(const Request *request, List *misses, Timing *timing)
 {
 	List *to_load = NIL;
 	List *to_await = NIL;
@@ -212,17 +230,19 @@ run_round(const Request *request, List *misses)
 		else if (step == STEP_WAIT)
 			to_await = lappend(to_await, lfirst(cell));
 	}
-	load(request, to_load);
+	load(request, to_load, timing);
 	return to_await;
 }
 
 static void
-await(const Request *request, List *misses)
+await(const Request *request, List *misses, Timing *timing)
 {
+	TimestampTz started = GetCurrentTimestamp();
 	Miss *first = linitial(misses);
 	bool is_worth_it = flight_wait(&first->flight) && verdict_stands(request);
 	ListCell *cell;
 
+	timing->waiting += GetCurrentTimestamp() - started;
 	foreach(cell, misses)
 	{
 		Miss *miss = lfirst(cell);
@@ -234,6 +254,36 @@ await(const Request *request, List *misses)
 		/* One timeout counts for the whole batch. */
 		miss->flight.round = first->flight.round;
 	}
+}
+
+/* Returns whether the lookup has been answered. */
+static bool
+await_worker(const Request *request, Lookup *lookup, Timing *timing)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	bool is_answered = stale_await_reload(request, lookup);
+
+	timing->waiting += GetCurrentTimestamp() - started;
+	if (!is_answered)
+		return false;
+	request->counts[lookup->outcome]++;
+	request->counts[COUNTER_MISSES_RELOADED] +=
+		lookup->outcome == COUNTER_MISSES;
+	return true;
+}
+
+/*
+ * A reader would have run the source anyway, and waiting for another's load
+ * takes no longer than that.  Warm-ups and workers are paid for by later hits.
+ */
+static void
+count_overhead(const Request *request, const Timing *timing, int64 elapsed)
+{
+	if (request->purpose == PURPOSE_SERVE)
+		elapsed -= timing->loading;
+	if (!timing->waited_in_vain)
+		elapsed -= timing->waiting;
+	request->reader->tally->counts[COUNTER_OVERHEAD] += elapsed;
 }
 
 static int
@@ -273,6 +323,8 @@ find_repeats(Miss *misses, int count)
 pg_noinline void
 miss_resolve(const Request *request, List *lookups)
 {
+	TimestampTz started = GetCurrentTimestamp();
+	Timing timing = {0};
 	int count = list_length(lookups);
 	Miss *misses = palloc0(sizeof(Miss) * count);
 	List *pending = NIL;
@@ -292,14 +344,12 @@ miss_resolve(const Request *request, List *lookups)
 
 		if (misses[i].same_as)
 			continue;
-		if (lookup->awaits_reload && stale_await_reload(request, lookup))
-			request->counts[lookup->outcome]++;
-		else
+		if (!lookup->awaits_reload || !await_worker(request, lookup, &timing))
 			pending = lappend(pending, &misses[i]);
 	}
 
-	while ((pending = run_round(request, pending)) != NIL)
-		await(request, pending);
+	while ((pending = run_round(request, pending, &timing)) != NIL)
+		await(request, pending, &timing);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -309,4 +359,5 @@ miss_resolve(const Request *request, List *lookups)
 		misses[i].lookup->outcome = misses[i].same_as->outcome;
 		request->counts[misses[i].lookup->outcome]++;
 	}
+	count_overhead(request, &timing, GetCurrentTimestamp() - started);
 }

@@ -119,6 +119,14 @@ registry_holder(int number, Oid *database, Oid *relid)
 	return cache;
 }
 
+static void
+clear_counters(uint16 number, Counter end)
+{
+	for (Counter counter = 0; counter < end; counter++)
+		pg_atomic_write_u64(&records[number].counters[counter], 0);
+	pg_atomic_write_u64(&records[number].reset_time, GetCurrentTimestamp());
+}
+
 /* Needs the lock exclusively. */
 static CacheId
 take_free_record(Oid relid)
@@ -131,7 +139,7 @@ take_free_record(Oid relid)
 		holders[i].relid = relid;
 		pg_atomic_fetch_add_u32(&holders[i].generation, 1);
 		registry->ever_used = Max(registry->ever_used, i + 1);
-		registry_reset(i);
+		clear_counters(i, COUNTER_ENTRIES);
 		return id_of(i);
 	}
 	return (CacheId){0};
@@ -198,12 +206,25 @@ registry_read(uint16 number, Counter counter)
 	return (int64) pg_atomic_read_u64(&records[number].counters[counter]);
 }
 
+/* Replace a count of keys, and the sums that follow it, with one mean key. */
+static void
+reduce_to_mean(uint16 number, Counter keys, Counter last)
+{
+	int64 count = registry_read(number, keys);
+
+	for (Counter counter = keys; count > 0 && counter <= last; counter++)
+		pg_atomic_write_u64(&records[number].counters[counter],
+							(registry_read(number, counter) + count - 1) /
+								count);
+}
+
+/* The entries stay, so later hits still need to know what a load costs. */
 void
 registry_reset(uint16 number)
 {
-	for (Counter counter = 0; counter < COUNTER_ENTRIES; counter++)
-		pg_atomic_write_u64(&records[number].counters[counter], 0);
-	pg_atomic_write_u64(&records[number].reset_time, GetCurrentTimestamp());
+	clear_counters(number, COUNTER_FOUND_KEYS);
+	reduce_to_mean(number, COUNTER_FOUND_KEYS, COUNTER_FOUND_TIME);
+	reduce_to_mean(number, COUNTER_ABSENT_KEYS, COUNTER_ABSENT_TIME);
 }
 
 TimestampTz

@@ -7,9 +7,9 @@
 
 #include "datatype/timestamp.h"
 
-/* In the order of the columns of cache_stats. */
 typedef enum Counter
 {
+	/* In the order of the columns of cache_stats. */
 	COUNTER_HITS,
 	COUNTER_NEGATIVE_HITS,
 	COUNTER_BLOOM_REJECTS,
@@ -23,7 +23,18 @@ typedef enum Counter
 	COUNTER_EVICTIONS,
 	COUNTER_OVERSIZED,
 	COUNTER_LOADED_KEYS,
-	COUNTER_ENTRIES, /* a level, like all that follow: never reset */
+
+	/* For time_saved.  Times are in microseconds. */
+	COUNTER_OVERHEAD,		 /* time that plain queries would not have taken */
+	COUNTER_MISSES_RELOADED, /* misses that a worker's load answered */
+	COUNTER_FOUND_KEYS,		 /* loaded keys that had rows, */
+	COUNTER_FOUND_ROWS,
+	COUNTER_FOUND_TIME,
+	COUNTER_ABSENT_KEYS, /* and those that had none */
+	COUNTER_ABSENT_TIME,
+
+	/* Levels, which are never reset. */
+	COUNTER_ENTRIES,
 	COUNTER_BYTES
 } Counter;
 
