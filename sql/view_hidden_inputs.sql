@@ -2,7 +2,6 @@
 \getenv root PG_ABS_SRCDIR
 \i :root/test/lib/views.sql
 
-CREATE ROLE regress_bob;
 CREATE TABLE events (id int, at timestamptz, since timestamptz);
 INSERT INTO events VALUES (1, '2024-03-01 02:00+00', '2024-01-31 02:00+00'),
 	(2, '2024-03-09 12:00+00', NULL), (2, '2024-03-10 11:30+00', NULL);
@@ -31,15 +30,7 @@ CREATE FUNCTION through_cast() RETURNS int STABLE BEGIN ATOMIC SELECT 'a'::lette
 SELECT try('SELECT through_cast()');
 SELECT try('SELECT id, pg_partition_root(id)::oid FROM events');
 
--- In TTL mode, a sequence checks its own privilege, and settings must be named.
-CREATE UNLOGGED SEQUENCE tickets;
-CREATE VIEW ticket AS SELECT nextval('tickets');
-GRANT SELECT ON ticket TO regress_bob;
-SELECT cache_create('ticket', key => '', consistency => 'ttl', ttl => '1h');
-SELECT cache_get('ticket'), cache_get('ticket');
-SET ROLE regress_bob;
-SELECT state_of($$SELECT cache_get('ticket')$$);
-RESET ROLE;
+-- In TTL mode, settings must be named.
 SELECT try('SELECT name, setting FROM pg_settings', $$consistency => 'ttl', ttl => '1h'$$);
 
 -- A GIN scan that may leave rows out stores nothing.
@@ -55,12 +46,12 @@ SELECT outcome, row_count :from;
 SELECT outcome, row_count :from;
 
 -- A session that may not read views gets no hit on one.
-SELECT cache_get('ticket');
+RESET TimeZone;
+SELECT (look('by_atomic', 1)).outcome FROM generate_series(1, 2);
 \c
 SET search_path = test, public;
 SET restrict_nonsystem_relation_kind = 'view';
-SELECT state_of('TABLE ticket'), state_of($$SELECT cache_get('ticket')$$);
+SELECT state_of('TABLE by_atomic'), state_of($$SELECT cache_get('by_atomic', 1)$$);
 RESET restrict_nonsystem_relation_kind;
 
 :clean_up;
-DROP ROLE regress_bob;

@@ -4,13 +4,17 @@
  *
  * STABLE covers now() and current_user as well as concat() and to_char(), so
  * the label decides nothing.  One that is not listed here, such as one that a
- * later PostgreSQL adds, is not cached exactly.
+ * later PostgreSQL adds, is not cached exactly, and if it is VOLATILE it is
+ * taken to have a side effect.
  */
 #include "postgres.h"
 
 #include <fnmatch.h>
 
+#include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "utils/syscache.h"
 
 #include "catalog/builtins.h"
 
@@ -51,11 +55,32 @@ static const Rule mutable_rules[] = {
 	{BUILTIN_SETTING, "current_setting"},
 	{BUILTIN_CLOCK, "now transaction_timestamp statement_timestamp "
 					"clock_timestamp timeofday timetz jsonb_path_*_tz"},
-	{BUILTIN_VOLATILE,
-	 "random* gen_random_uuid uuidv? nextval pg_sleep* array_shuffle "
-	 "array_sample"},
-	{BUILTIN_RUNS_SQL,
-	 "*_to_xml* ts_stat ts_rewrite set_config pg_show_all_settings"},
+	{BUILTIN_VOLATILE, "random random_normal gen_random_uuid uuidv? pg_sleep* "
+					   "array_shuffle array_sample"},
+	{BUILTIN_SIDE_EFFECT, "txid_current pg_current_xact_id cursor_to_xml"},
+	{BUILTIN_SESSION,
+	 "currval lastval pg_backend_pid inet_client_* inet_server_* system_user "
+	 "pg_my_temp_schema pg_is_other_temp_schema pg_listening_channels pg_cursor "
+	 "cursor_to_xmlschema pg_prepared_statement current_query pg_trigger_depth "
+	 "*_if_assigned pg_stat_get_xact_* pg_stat_get_snapshot_timestamp "
+	 "pg_event_trigger_* pg_get_backend_memory_contexts pg_get_loaded_modules "
+	 "pg_replication_origin_session_is_setup "
+	 "pg_replication_origin_session_progress lo_tell*"},
+	{BUILTIN_RUNS_SQL, "*_to_xml* ts_stat ts_rewrite pg_show_all_settings"},
+
+	/* These are VOLATILE, but only read. */
+	{BUILTIN_OTHER,
+	 "pg_*_size pg_stat_get_* pg_stat_have_stats pg_stat_file pg_ls_* "
+	 "pg_read_* pg_control_* pg_current_wal_* pg_current_logfile pg_last_* "
+	 "pg_is_in_recovery pg_is_wal_replay_paused pg_get_wal_* pg_get_aios "
+	 "pg_get_multixact_members pg_get_sequence_data pg_get_shmem_* "
+	 "pg_get_wait_events pg_available_wal_summaries pg_wal_summary_contents "
+	 "pg_*blocking_pids pg_isolation_test_session_is_blocked pg_lock_status "
+	 "pg_*collation_actual_version pg_hba_file_rules pg_ident_file_mappings "
+	 "pg_show_* pg_jit_available pg_notification_queue_usage pg_prepared_xact "
+	 "pg_partition_ancestors pg_partition_tree pg_sequence_last_value "
+	 "pg_replication_origin_progress pg_xact_* txid_status lo_get amvalidate "
+	 "currtid2"},
 };
 
 static bool
@@ -97,5 +122,31 @@ builtin_classify(const FormData_pg_proc *function)
 	if (function->prorettype == TIMETZOID)
 		return BUILTIN_CLOCK;
 	return apply_rules(mutable_rules, lengthof(mutable_rules), name,
-					   BUILTIN_OTHER);
+					   function->provolatile == PROVOLATILE_VOLATILE ?
+						   BUILTIN_SIDE_EFFECT :
+						   BUILTIN_OTHER);
+}
+
+/* Cheap enough to ask each time that the executor sets up a call. */
+bool
+builtin_has_side_effect(Oid function)
+{
+	static bool is_known[FirstGenbkiObjectId];
+	static bool has_side_effect[FirstGenbkiObjectId];
+	HeapTuple tuple;
+
+	if (function >= FirstGenbkiObjectId)
+		return false;
+	if (is_known[function])
+		return has_side_effect[function];
+
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	has_side_effect[function] =
+		builtin_classify((Form_pg_proc) GETSTRUCT(tuple)) ==
+		BUILTIN_SIDE_EFFECT;
+	is_known[function] = true;
+	ReleaseSysCache(tuple);
+	return has_side_effect[function];
 }

@@ -20,9 +20,12 @@ typedef enum Builtin
 	BUILTIN_CLOCK,
 	BUILTIN_VOLATILE, /* but the same for every role and session */
 	BUILTIN_RUNS_SQL,
-	BUILTIN_OTHER /* the catalogs, the server or the session */
+	BUILTIN_SESSION,	 /* the state of the session or its transaction */
+	BUILTIN_SIDE_EFFECT, /* it changes something */
+	BUILTIN_OTHER		 /* the catalogs or the server */
 } Builtin;
 
 extern Builtin builtin_classify(const FormData_pg_proc *function);
+extern bool builtin_has_side_effect(Oid function);
 
 #endif

@@ -16,7 +16,6 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -66,11 +65,23 @@ functions_note_opaque(const Call *call)
 	note_opaque(call->analysis, "calls opaque function", name_of(call));
 }
 
+/* No mode allows this: a hit would leave it out. */
+static void
+refuse_side_effect(Analysis *analysis, const char *what, const char *culprit)
+{
+	analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
+					"A hit runs nothing. Move that out of the source, into "
+					"the statement that reads the cache.",
+					"it %s %s", what, culprit);
+	note_unknown_reads(analysis);
+	analysis->is_parallel_unsafe = true;
+}
+
 void
 functions_note_side_effect(Analysis *analysis)
 {
-	note_opaque(analysis, "runs a statement that", "writes or locks rows");
-	analysis->is_parallel_unsafe = true;
+	refuse_side_effect(analysis, "runs a statement that",
+					   "writes or locks rows");
 }
 
 /* Entries outlive ALTER DATABASE RENAME, which ends every session. */
@@ -166,13 +177,22 @@ visit_builtin(const Call *call)
 							   name_of(call));
 			break;
 		case BUILTIN_VOLATILE:
-			/* It checks a privilege of its own. */
-			analysis->reads_role |= call->function->oid == F_NEXTVAL;
 			analysis_needs_ttl(analysis, "calls volatile function",
 							   name_of(call));
 			break;
 		case BUILTIN_RUNS_SQL:
 			functions_note_opaque(call);
+			break;
+		case BUILTIN_SESSION:
+			analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
+							"A cache is shared by all sessions. Move that out "
+							"of the source.",
+							"it reads the session's state through %s",
+							name_of(call));
+			break;
+		case BUILTIN_SIDE_EFFECT:
+			refuse_side_effect(analysis, "has a side effect through",
+							   name_of(call));
 			break;
 		case BUILTIN_OTHER:
 			analysis_needs_ttl(

@@ -50,15 +50,44 @@ typed_call(const Call *call)
 	return (Node *) makeNode(FuncExpr);
 }
 
+/* Notes any statement but a plain SELECT, and returns false if there is one. */
+static bool
+only_selects(const Call *call, List *statements)
+{
+	bool result = true;
+	ListCell *cell;
+
+	foreach(cell, statements)
+	{
+		Node *statement = lfirst_node(RawStmt, cell)->stmt;
+
+		if (IsA(statement, SelectStmt) &&
+			!((SelectStmt *) statement)->intoClause)
+			continue;
+		if (IsA(statement, VariableShowStmt) || IsA(statement, ExplainStmt) ||
+			IsA(statement, CallStmt) || IsA(statement, DoStmt))
+			functions_note_opaque(call);
+		else
+			functions_note_side_effect(call->analysis);
+		call->analysis->is_parallel_unsafe = true;
+		result = false;
+	}
+	return result;
+}
+
 /* Returns NIL if the body cannot be looked into, which it has noted. */
 static List *
 parse_text(const Call *call, const char *body)
 {
 	Node *node = typed_call(call);
+	List *statements = raw_parser(body, RAW_PARSE_DEFAULT);
 	SQLFunctionParseInfoPtr parameters;
 	List *queries = NIL;
 	ListCell *cell;
 
+	/* A statement may use objects that an earlier one is to create. */
+	if (!only_selects(call, statements))
+		return NIL;
 	if (!node)
 	{
 		functions_note_opaque(call);
@@ -66,22 +95,11 @@ parse_text(const Call *call, const char *body)
 	}
 	parameters =
 		prepare_sql_fn_parse_info(call->tuple, node, exprInputCollation(node));
-	foreach(cell, raw_parser(body, RAW_PARSE_DEFAULT))
-	{
-		RawStmt *statement = lfirst(cell);
-
-		/* What follows may use objects that this one is to create. */
-		if (!IsA(statement->stmt, SelectStmt) ||
-			((SelectStmt *) statement->stmt)->intoClause)
-		{
-			functions_note_side_effect(call->analysis);
-			return NIL;
-		}
+	foreach(cell, statements)
 		queries = lappend(
-			queries, parse_analyze_withcb(statement, body,
+			queries, parse_analyze_withcb(lfirst(cell), body,
 										  (ParserSetupHook) sql_fn_parser_setup,
 										  parameters, NULL));
-	}
 	analysis_fingerprint(call->analysis,
 						 hash_step_string(0, nodeToString(queries)));
 	return queries;
