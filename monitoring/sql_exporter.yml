@@ -3,10 +3,12 @@
 jobs:
   - name: cachethru
     interval: 15s
-    # One for each database with caches, as a member of pg_monitor.  PGHOST and
-    # PGPORT fill in what is left out.
+    # One for each database with caches.  With no user named, it logs in under
+    # its system user's name, as peer authentication requires, and then acts as
+    # pg_monitor.  Debian's service runs as postgres, and has PGHOST in
+    # /etc/default/prometheus-sql-exporter.
     connections:
-      - postgres://prometheus@/postgres?sslmode=disable
+      - postgres:///postgres?sslmode=disable&role=pg_monitor
     queries:
       - name: cachethru_lookups_total
         help: Lookups, by how they were answered

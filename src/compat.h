@@ -136,6 +136,14 @@ compat_unexpanded(RangeTblEntry *rte)
 
 #endif
 
+/* 17 allows subtransactions in a parallel plan. */
+#if PG_VERSION_NUM >= 170000
+#define compat_allows_subtransaction() true
+#else
+#include "access/xact.h"
+#define compat_allows_subtransaction() (!IsInParallelMode())
+#endif
+
 /* 18 added arguments, virtual columns, and a range table entry for GROUP BY. */
 #if PG_VERSION_NUM >= 180000
 

@@ -19,7 +19,7 @@ typedef enum Purpose
 {
 	PURPOSE_SERVE,
 	PURPOSE_WARM,  /* evicts nothing */
-	PURPOSE_RELOAD /* by a worker */
+	PURPOSE_RELOAD /* of an entry that has expired or is due */
 } Purpose;
 
 /* Each lookup adds one to the counter that is its outcome. */
@@ -48,9 +48,10 @@ typedef struct Lookup
 	/* Private to the read path. */
 	bool wants_rows; /* its entry had only the other form */
 	bool found_no_room;
-	bool awaits_reload; /* these three are for stale.c */
+	bool awaits_reload; /* these four are for stale.c */
 	bool has_awaited_reload;
 	bool reload_timed_out;
+	TimestampTz reload_asked_at;
 	StoreKey key;
 	uint64 *hashes;
 	StampWord *word; /* of the whole key; NULL if there is no key */

@@ -2,16 +2,33 @@
  * stale.c
  *		Serving an entry past its ttl: hot_ttl and stale_if_error.
  *
- * In both cases a worker reloads the key.  A reader cannot catch the source's
- * error itself: a parallel plan allows no subtransaction, and a remote server
- * that dies in the middle of a load fails the whole transaction anyway.
+ * In both cases a worker reloads the key, because a reader cannot always catch
+ * the source's error: a remote server that dies in the middle of a load fails
+ * the whole transaction, and before 17 a parallel plan allows no
+ * subtransaction.  But a reader never queues for a worker.  If none is free, it
+ * reloads a stale_if_error entry itself, and catches what it can.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/timeout.h"
+
+#include "catalog/attempt.h"
+#include "compat.h"
 #include "lookup/entry.h"
 #include "lookup/stale.h"
 #include "lookup/upkeep.h"
 #include "shmem/jobs.h"
+
+/* A reload that the reader does itself. */
+typedef struct OwnReload
+{
+	Request request;
+	Lookup lookup;
+	ErrorData *error;
+} OwnReload;
+
+static volatile sig_atomic_t has_timed_out;
 
 static inline uint64
 age_of(const EntryHeader *header)
@@ -41,6 +58,13 @@ stale_is_dead(const CacheOptions *options, const EntryHeader *header)
 		   !is_within_stale_if_error(options, header);
 }
 
+static bool
+has_failed_since_asked(const Lookup *lookup, const Upkeep *upkeep)
+{
+	return lookup->has_awaited_reload &&
+		   upkeep->retry_at > store_time(lookup->reload_asked_at);
+}
+
 /*
  * For an entry that is valid but has expired.  Returns whether it was served.
  * If not, awaits_reload says whether stale_await_reload() should follow.
@@ -58,9 +82,9 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 
 	if (!upkeep || !(is_hot || is_within_stale_if_error(options, header)))
 		return false;
-	is_backing_off = store_time(GetCurrentTimestamp()) < upkeep->retry_at;
+	is_backing_off = upkeep_is_backing_off(upkeep);
 	if (upkeep->failures > 0 &&
-		(is_hot || is_backing_off || lookup->has_awaited_reload))
+		(is_hot || is_backing_off || has_failed_since_asked(lookup, upkeep)))
 		reason = upkeep->text;
 	else if (is_hot)
 		reason = "the entry is hot, and is being reloaded";
@@ -71,7 +95,10 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 	if (reason && !entry_read(request, lookup, entry))
 		return false;
 	if (!is_backing_off && !lookup->has_awaited_reload)
+	{
+		lookup->reload_asked_at = GetCurrentTimestamp();
 		jobs_request_reload(lookup->key.cache, lookup->key.hash);
+	}
 
 	lookup->awaits_reload = !reason;
 	lookup->reason = reason;
@@ -80,20 +107,145 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 	return reason != NULL;
 }
 
+/* This runs as a signal handler.  A cancel that came first is the user's. */
+static void
+cancel_own_reload(void)
+{
+	if (QueryCancelPending)
+		return;
+	has_timed_out = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+}
+
+static bool
+run_own_reload(void *argument)
+{
+	OwnReload *reload = argument;
+
+	lookup_answer(&reload->request, &reload->lookup, 1);
+	return true;
+}
+
+/* Returns whether the timer had gone off, and takes back its cancel. */
+static bool
+stop_timer(TimeoutId timer)
+{
+	bool has_fired;
+
+	disable_timeout(timer, false);
+	has_fired = has_timed_out;
+	has_timed_out = false;
+	if (has_fired && !get_timeout_indicator(STATEMENT_TIMEOUT, false))
+		QueryCancelPending = false;
+	return has_fired;
+}
+
+/* Returns false if the reload was cancelled at the deadline. */
+static bool
+attempt_until(OwnReload *reload, TimestampTz deadline)
+{
+	static TimeoutId timer = MAX_TIMEOUTS;
+	MemoryContext context = CurrentMemoryContext;
+	bool had_statement_timeout = get_timeout_active(STATEMENT_TIMEOUT);
+	volatile bool is_in_time = true;
+
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, cancel_own_reload);
+
+	/* Inside another reload's source, that one's deadline counts. */
+	if (get_timeout_active(timer) || has_timed_out)
+	{
+		reload->error = attempt(run_own_reload, reload);
+		return true;
+	}
+	enable_timeout_at(timer, deadline);
+	PG_TRY();
+	{
+		reload->error = attempt(run_own_reload, reload);
+		stop_timer(timer);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		if (!stop_timer(timer) || geterrcode() != ERRCODE_QUERY_CANCELED ||
+			had_statement_timeout != get_timeout_active(STATEMENT_TIMEOUT))
+			PG_RE_THROW();
+		FlushErrorState();
+		is_in_time = false;
+	}
+	PG_END_TRY();
+	return is_in_time;
+}
+
+/* Is the error about the reader's rights or transaction, not the source? */
+static bool
+is_readers_error(int code)
+{
+	return code == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+		   code == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK;
+}
+
+/*
+ * Do a worker's job.  Returns whether that answered the lookup.  If not, the
+ * failure or the timeout has been noted, for stale_serve() to find.
+ */
+static bool
+reload_without_worker(const Request *request, Lookup *lookup)
+{
+	int64 uncounted[COUNTER_ENTRIES] = {0};
+	OwnReload reload = {*request, *lookup, NULL};
+	TimestampTz deadline = TimestampTzPlusMilliseconds(lookup->reload_asked_at,
+													   cachethru_stale_timeout);
+
+	reload.request.purpose = PURPOSE_RELOAD;
+	reload.request.counts = uncounted;
+	if (GetCurrentTimestamp() >= deadline || !attempt_until(&reload, deadline))
+	{
+		lookup->reload_timed_out = true;
+		return false;
+	}
+	if (reload.error)
+	{
+		if (is_readers_error(reload.error->sqlerrcode))
+			ReThrowError(reload.error);
+		upkeep_record_failure(&lookup->key, reload.error->message,
+							  request->definition->options->ttl);
+		return false;
+	}
+	lookup->answer = reload.lookup.answer;
+	lookup->loaded_at = reload.lookup.loaded_at;
+	lookup->lifetime = reload.lookup.lifetime;
+	return true;
+}
+
+/* If not answered, awaits_reload says whether there is still an old copy. */
+static bool
+look_after_reload(const Request *request, Lookup *lookup)
+{
+	lookup->awaits_reload = false;
+	if (!lookup_in_store(request, lookup))
+		return false;
+
+	/* The reader had to wait for the load, so it is no hit. */
+	if (lookup->outcome != COUNTER_STALE_HITS)
+		lookup->outcome = COUNTER_MISSES;
+	return true;
+}
+
 /* Returns whether the lookup has been answered; if not, load as usual. */
 bool
 stale_await_reload(const Request *request, Lookup *lookup)
 {
-	lookup->reload_timed_out =
-		!jobs_await_reload(lookup->key.hash, cachethru_stale_timeout);
-	lookup->awaits_reload = false;
+	lookup->reload_timed_out = !jobs_await_reload(
+		lookup->key.hash, lookup->reload_asked_at, cachethru_stale_timeout);
 	lookup->has_awaited_reload = true;
 	request->counts[COUNTER_WAITS]++;
-	if (!lookup_in_store(request, lookup))
+	if (look_after_reload(request, lookup))
+		return true;
+	if (!lookup->awaits_reload || !compat_allows_subtransaction())
 		return false;
-
-	/* The worker's load was ours in all but name. */
-	if (lookup->outcome != COUNTER_STALE_HITS)
-		lookup->outcome = COUNTER_MISSES;
-	return true;
+	return reload_without_worker(request, lookup) ||
+		   look_after_reload(request, lookup);
 }

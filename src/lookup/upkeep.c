@@ -110,7 +110,17 @@ upkeep_apply_settings(const Upkeep *upkeep)
 	}
 }
 
-/* Note on a key's entry that reloading it failed.  Its value and age stay. */
+/* Must the source be left alone for now, after a failure? */
+bool
+upkeep_is_backing_off(const Upkeep *upkeep)
+{
+	return upkeep && store_time(GetCurrentTimestamp()) < upkeep->retry_at;
+}
+
+/*
+ * Note on a key's entry that reloading it failed.  Its value and age stay.
+ * Reloads that fail together count as one.
+ */
 void
 upkeep_record_failure(const StoreKey *key, const char *message, int64 ttl)
 {
@@ -122,6 +132,7 @@ upkeep_record_failure(const StoreKey *key, const char *message, int64 ttl)
 	EntryRef entry;
 
 	if (!store_find(key, &entry) || !(upkeep = upkeep_read(&entry)) ||
+		upkeep_is_backing_off(upkeep) ||
 		!(sections[SECTION_ROWS] =
 			  store_copy_section(&entry, SECTION_ROWS, 0)) ||
 		!(sections[SECTION_JSON] = store_copy_section(&entry, SECTION_JSON, 0)))

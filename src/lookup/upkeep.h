@@ -25,6 +25,7 @@ extern Upkeep *upkeep_make(const Request *request, Size *size);
 extern void upkeep_note_use(const Request *request);
 extern Upkeep *upkeep_read(const EntryRef *entry);
 extern void upkeep_apply_settings(const Upkeep *upkeep);
+extern bool upkeep_is_backing_off(const Upkeep *upkeep);
 extern void upkeep_record_failure(const StoreKey *key, const char *message,
 								  int64 ttl);
 

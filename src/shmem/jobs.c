@@ -36,13 +36,26 @@
 /* Long enough for DROP DATABASE to take its lock, which then keeps them out. */
 #define KEEP_AWAY_MS 1000
 
+/* As long as PostgreSQL waits for other sessions to leave a database. */
+#define CLEAR_TIMEOUT_MS 5000
+
+/* A worker that has not started by then is held up, as by a database lock. */
+#define START_TIMEOUT_MS 1000
+
 typedef struct Reload
 {
 	pg_atomic_uint64 hash; /* of the key; zero if this is free */
 	CacheId cache;
-	TimestampTz requested;
-	int seat; /* of the worker that has taken it, or -1 */
+	TimestampTz since; /* when it was requested, or taken if it has been */
+	int seat;		   /* of the worker that has taken it, or -1 */
 } Reload;
+
+typedef enum ReloadStatus
+{
+	RELOAD_PENDING,
+	RELOAD_TIMED_OUT,
+	RELOAD_ABSENT /* it has ended, or there is no worker for it */
+} ReloadStatus;
 
 typedef struct SeatState
 {
@@ -62,6 +75,7 @@ typedef struct JobState
 	bool needs_seat; /* so that lingering workers leave */
 	Oid cleared_database;
 	TimestampTz cleared_at;
+	TimestampTz start_failed_at;
 	SeatState seats[MAX_WORKERS];
 	Reload reloads[RELOADS];
 } JobState;
@@ -147,7 +161,7 @@ jobs_request_reload(CacheId cache, uint64 hash)
 	if (!find_reload(hash, hash) && (reload = find_reload(hash, 0)) != NULL)
 	{
 		reload->cache = cache;
-		reload->requested = GetCurrentTimestamp();
+		reload->since = GetCurrentTimestamp();
 		reload->seat = -1;
 		pg_write_barrier();
 		pg_atomic_write_u64(&reload->hash, hash);
@@ -177,23 +191,97 @@ has_worker(CacheId cache, JobKind kind, bool only_idle)
 	return false;
 }
 
+/* Needs the lock. */
+static bool
+must_keep_away(Oid database)
+{
+	return database == state->cleared_database &&
+		   !TimestampDifferenceExceeds(state->cleared_at, GetCurrentTimestamp(),
+									   KEEP_AWAY_MS);
+}
+
+/* Needs the lock.  Counts idle workers' seats too, since they make way. */
+static int
+count_available_seats(void)
+{
+	int count = 0;
+
+	for (int i = 0; i < cachethru_max_workers; i++)
+	{
+		const SeatState *seat = &state->seats[i];
+
+		count += !seat->is_taken || (seat->job.kind == JOB_RELOAD &&
+									 seat->pid != 0 && !seat->is_busy);
+	}
+	return count;
+}
+
+/* Needs the lock.  One cache's reloads leave the last seat to other jobs. */
+static bool
+has_seat_for_reload(CacheId cache)
+{
+	return count_available_seats() >
+		   (has_worker(cache, JOB_RELOAD, false) ? 1 : 0);
+}
+
+/* Needs the lock.  Will a reload be taken without waiting for another job? */
+static bool
+is_worker_coming(CacheId cache, TimestampTz now)
+{
+	if (has_worker(cache, JOB_RELOAD, true))
+		return true;
+	return state->launcher && has_seat_for_reload(cache) &&
+		   !must_keep_away(MyDatabaseId) &&
+		   TimestampDifferenceExceeds(state->start_failed_at, now, RETRY_MS);
+}
+
+/* Needs the lock. */
+static ReloadStatus
+reload_status(uint64 hash, TimestampTz asked_at, int timeout)
+{
+	const Reload *reload = find_reload(hash, hash);
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!reload)
+		return RELOAD_ABSENT;
+
+	/* Those who come late to a load that hangs do not wait anew. */
+	if (reload->seat >= 0)
+		return TimestampDifferenceExceeds(Min(reload->since, asked_at), now,
+										  timeout) ?
+				   RELOAD_TIMED_OUT :
+				   RELOAD_PENDING;
+
+	/* Leave the reader time to load for itself. */
+	if (TimestampDifferenceExceeds(asked_at, now,
+								   Min(START_TIMEOUT_MS, timeout / 2)))
+		return RELOAD_ABSENT;
+	return is_worker_coming(reload->cache, now) ? RELOAD_PENDING :
+												  RELOAD_ABSENT;
+}
+
 /*
- * Wait until a key has no reload outstanding; false if that takes too long. The
- * time counts from the request, so that latecomers do not wait anew.
+ * Wait while a worker reloads a key or is about to, but never in a queue behind
+ * other jobs.  Returns false if the reload outlasts the timeout.
  */
 bool
-jobs_await_reload(uint64 hash, int timeout)
+jobs_await_reload(uint64 hash, TimestampTz asked_at, int timeout)
 {
-	Reload *reload;
+	ReloadStatus status;
 
 	ConditionVariablePrepareToSleep(&state->reload_done);
-	while ((reload = find_reload(hash, hash)) != NULL &&
-		   !TimestampDifferenceExceeds(reload->requested, GetCurrentTimestamp(),
-									   timeout))
+	for (;;)
+	{
+		LWLockAcquire(&state->lock, LW_SHARED);
+		status = reload_status(hash, asked_at, timeout);
+		LWLockRelease(&state->lock);
+		if (status != RELOAD_PENDING)
+			break;
 		ConditionVariableTimedSleep(&state->reload_done, POLL_MS,
 									compat_wait_event("CachethruReload"));
+	}
 	ConditionVariableCancelSleep();
-	return reload == NULL;
+	return status != RELOAD_TIMED_OUT;
 }
 
 /* Needs the lock exclusively. */
@@ -219,10 +307,12 @@ jobs_forget(CacheId cache)
 	LWLockRelease(&state->lock);
 }
 
-/* Send the workers out of a database that a command needs for itself. */
-void
-jobs_clear_database(Oid database)
+/* Returns whether any worker was in the database. */
+static bool
+stop_workers(Oid database)
 {
+	bool has_workers = false;
+
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->cleared_database = database;
 	state->cleared_at = GetCurrentTimestamp();
@@ -230,19 +320,32 @@ jobs_clear_database(Oid database)
 	{
 		SeatState *seat = &state->seats[i];
 
-		if (seat->is_taken && seat->job.database == database && seat->pid != 0)
-			(void) kill(seat->pid, SIGTERM);
+		if (!seat->is_taken || seat->job.database != database || seat->pid == 0)
+			continue;
+		(void) kill(seat->pid, SIGTERM);
+		has_workers = true;
 	}
 	LWLockRelease(&state->lock);
+	return has_workers;
 }
 
-/* Needs the lock. */
-static bool
-must_keep_away(Oid database)
+/*
+ * Send the workers out of a database that a command needs for itself, and wait
+ * until they have gone.  They are a superuser's processes, so WITH (FORCE)
+ * fails for any other role if it finds one.
+ */
+void
+jobs_clear_database(Oid database)
 {
-	return database == state->cleared_database &&
-		   !TimestampDifferenceExceeds(state->cleared_at, GetCurrentTimestamp(),
-									   KEEP_AWAY_MS);
+	TimestampTz started = GetCurrentTimestamp();
+
+	while (stop_workers(database) &&
+		   !TimestampDifferenceExceeds(started, GetCurrentTimestamp(),
+									   CLEAR_TIMEOUT_MS))
+	{
+		pg_usleep(POLL_MS * 1000L);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 void
@@ -309,13 +412,17 @@ find_due(Job *job, TimestampTz *earliest, TimestampTz now)
 	for (int i = 0; i < RELOADS; i++)
 	{
 		Reload *reload = &state->reloads[i];
-		TimestampTz due = reload->requested;
+		TimestampTz due = reload->since;
 
 		if (pg_atomic_read_u64(&reload->hash) == 0 || reload->seat >= 0 ||
 			has_worker(reload->cache, JOB_RELOAD, true))
 			continue;
 		if (has_worker(reload->cache, JOB_RELOAD, false))
+		{
+			if (!has_seat_for_reload(reload->cache))
+				continue;
 			due = Max(now, TimestampTzPlusMilliseconds(due, POLL_MS));
+		}
 		if (due < *earliest &&
 			describe(&candidate, JOB_RELOAD, reload->cache.number))
 		{
@@ -416,6 +523,16 @@ jobs_vacate(Seat seat, bool is_done)
 		wake_launcher();
 }
 
+/* The server has no process to spare, so readers should not wait for one. */
+void
+jobs_note_failed_start(void)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	state->start_failed_at = GetCurrentTimestamp();
+	LWLockRelease(&state->lock);
+	ConditionVariableBroadcast(&state->reload_done);
+}
+
 /* Returns false if the worker should leave at once. */
 bool
 jobs_sit(Seat seat, Job *job)
@@ -448,12 +565,15 @@ take_oldest_reload(Seat seat)
 
 		if (pg_atomic_read_u64(&reload->hash) != 0 && reload->seat < 0 &&
 			is_same_cache(reload->cache, own->job.cache) &&
-			(!oldest || reload->requested < oldest->requested))
+			(!oldest || reload->since < oldest->since))
 			oldest = reload;
 	}
 	own->is_busy = oldest != NULL;
 	if (oldest)
+	{
 		oldest->seat = seat.number;
+		oldest->since = GetCurrentTimestamp();
+	}
 	return oldest;
 }
 
@@ -477,9 +597,10 @@ jobs_next_reload(Seat seat, uint64 *hash)
 	{
 		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 
-		/* Having done one, make way for a job that is waiting for a seat. */
-		should_leave = state->needs_seat && *hash != 0;
-		if (!should_leave && (reload = take_oldest_reload(seat)) != NULL)
+		/* Make way for a job that needs a seat, but do one reload first. */
+		should_leave = state->needs_seat;
+		if ((!should_leave || *hash == 0) &&
+			(reload = take_oldest_reload(seat)) != NULL)
 			*hash = pg_atomic_read_u64(&reload->hash);
 		LWLockRelease(&state->lock);
 

@@ -38,7 +38,7 @@ extern void jobs_attach(bool create);
 /* For anyone. */
 extern void jobs_request(CacheId cache, JobKind kind, TimestampTz due);
 extern void jobs_request_reload(CacheId cache, uint64 hash);
-extern bool jobs_await_reload(uint64 hash, int timeout);
+extern bool jobs_await_reload(uint64 hash, TimestampTz asked_at, int timeout);
 extern void jobs_forget(CacheId cache);
 extern void jobs_clear_database(Oid database);
 
@@ -46,6 +46,7 @@ extern void jobs_clear_database(Oid database);
 extern void jobs_set_launcher(bool is_running);
 extern bool jobs_take_due(Job *job, Seat *seat, TimestampTz *next_due);
 extern bool jobs_take_seat(const Job *job, Seat *seat);
+extern void jobs_note_failed_start(void);
 extern void jobs_vacate(Seat seat, bool is_done);
 
 /* For a worker. */

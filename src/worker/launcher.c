@@ -26,6 +26,7 @@
 #include "shmem/jobs.h"
 #include "shmem/segment.h"
 #include "worker/launcher.h"
+#include "worker/worker.h"
 
 #define NAP_MS 1000
 #define NO_PROCESS_PAUSE_MS 50
@@ -36,6 +37,14 @@ typedef struct Launched
 	Seat seat;
 	BackgroundWorkerHandle *handle;
 } Launched;
+
+/* Each is part of the one before. */
+typedef enum DatabaseSet
+{
+	DATABASES_ALL,
+	DATABASES_OPEN,	 /* they take connections */
+	DATABASES_IN_USE /* and are not templates */
+} DatabaseSet;
 
 static Launched launched[MAX_WORKERS];
 
@@ -67,9 +76,9 @@ launcher_register(void)
 	RegisterBackgroundWorker(&process);
 }
 
-/* The OIDs of those that take connections, with or without the templates. */
+/* The OIDs of the databases in a set. */
 static List *
-list_databases(bool with_templates)
+list_databases(DatabaseSet set)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	List *databases = NIL;
@@ -85,8 +94,9 @@ list_databases(bool with_templates)
 	{
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
 
-		if (database->datallowconn && !database_is_invalid_form(database) &&
-			(with_templates || !database->datistemplate))
+		if (!database_is_invalid_form(database) &&
+			(set < DATABASES_OPEN || database->datallowconn) &&
+			(set < DATABASES_IN_USE || !database->datistemplate))
 			databases = lappend_oid(databases, database->oid);
 	}
 	table_endscan(scan);
@@ -94,6 +104,16 @@ list_databases(bool with_templates)
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 	return databases;
+}
+
+static bool
+is_database_in(DatabaseSet set, Oid database)
+{
+	List *databases = list_databases(set);
+	bool is_member = list_member_oid(databases, database);
+
+	list_free(databases);
+	return is_member;
 }
 
 /* Returns false if the server has no worker process to spare. */
@@ -112,6 +132,7 @@ launch(Seat seat)
 	if (RegisterDynamicBackgroundWorker(&process, &entry->handle))
 		return true;
 	jobs_vacate(seat, false);
+	jobs_note_failed_start();
 	pg_usleep(NO_PROCESS_PAUSE_MS * 1000L);
 	return false;
 }
@@ -141,20 +162,22 @@ launch_due_jobs(TimestampTz *next_due)
 
 	while (jobs_take_due(&job, &seat, next_due))
 	{
-		List *databases = list_databases(true);
-		bool can_connect = list_member_oid(databases, job.database);
-
-		list_free(databases);
-		if (!can_connect)
+		if (is_database_in(DATABASES_OPEN, job.database))
 		{
-			/*
-			 * On a standby, this is how we learn that a database was dropped.
-			 */
+			if (!launch(seat))
+				break;
+		}
+		else if (is_database_in(DATABASES_ALL, job.database))
+		{
+			/* Sessions that are still connected go on using its caches. */
+			jobs_vacate(seat, false);
+		}
+		else
+		{
+			/* A standby learns only here that a database was dropped. */
 			jobs_vacate(seat, true);
 			segment_release_caches(job.database, InvalidOid);
 		}
-		else if (!launch(seat))
-			break;
 	}
 }
 
@@ -191,12 +214,13 @@ cachethru_launcher_main(Datum argument)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	worker_override_settings();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	before_shmem_exit(leave, 0);
 	jobs_set_launcher(true);
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	unsurveyed = list_databases(false);
+	unsurveyed = list_databases(DATABASES_IN_USE);
 	for (;;)
 	{
 		TimestampTz next_due =
@@ -213,7 +237,7 @@ cachethru_launcher_main(Datum argument)
 		if (was_in_recovery && !RecoveryInProgress())
 		{
 			was_in_recovery = false;
-			unsurveyed = list_databases(false);
+			unsurveyed = list_databases(DATABASES_IN_USE);
 		}
 
 		reap_workers();

@@ -64,12 +64,6 @@ become_reader(const Reloading *reloading)
 	return identity_assume(role, SECURITY_RESTRICTED_OPERATION);
 }
 
-static bool
-is_backing_off(const Upkeep *upkeep)
-{
-	return upkeep && store_time(GetCurrentTimestamp()) < upkeep->retry_at;
-}
-
 static void
 load_as_reader(Reloading *reloading)
 {
@@ -93,7 +87,7 @@ load_as_reader(Reloading *reloading)
 		key_begin(&lookup, 0);
 		if (request.definition->analysis.key_count > 0 ||
 			(key_encode(&request, &lookup) && store_find(&lookup.key, &entry) &&
-			 is_backing_off(upkeep_read(&entry))))
+			 upkeep_is_backing_off(upkeep_read(&entry))))
 			return;
 	}
 	else if (!key_decode(&request, reloading->key, &lookup) ||
@@ -149,7 +143,7 @@ find_entry(Reloading *reloading, StoreKey *key, EntryRef *entry)
 		return false;
 	reloading->header = entry->header;
 	reloading->upkeep = upkeep_read(entry);
-	return reloading->upkeep && !is_backing_off(reloading->upkeep);
+	return reloading->upkeep && !upkeep_is_backing_off(reloading->upkeep);
 }
 
 void

@@ -113,6 +113,38 @@ survey(void *argument)
 	}
 }
 
+/*
+ * Undo what the server, the database or the superuser's role has set for
+ * sessions, where it would end a worker, fail its loads or keep them from being
+ * stored.  Call it before connecting, which runs a transaction.  The statement
+ * and idle timeouts apply only to clients.
+ */
+void
+worker_override_settings(void)
+{
+	static const struct
+	{
+		const char *name;
+		const char *value;
+	} overrides[] = {{"cachethru.enabled", "on"},
+					 {"default_transaction_isolation", "read committed"},
+					 {"exit_on_error", "off"},
+					 {"gin_fuzzy_search_limit", "0"},
+					 {"lock_timeout", "0"},
+					 {"restrict_nonsystem_relation_kind", ""},
+					 {"role", "none"},
+					 {"row_security", "on"},
+					 {"transaction_timeout", "0"}};
+
+	for (Size i = 0; i < lengthof(overrides); i++)
+	{
+		/* Older releases lack some. */
+		if (GetConfigOption(overrides[i].name, true, false))
+			SetConfigOption(overrides[i].name, overrides[i].value, PGC_SUSET,
+							PGC_S_OVERRIDE);
+	}
+}
+
 static void
 leave(int code, Datum argument)
 {
@@ -133,14 +165,15 @@ cachethru_worker_main(Datum argument)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	memcpy(&seat, MyBgworkerEntry->bgw_extra, sizeof(seat));
-	before_shmem_exit(leave, 0);
+
+	/* Callbacks run in reverse, so the seat is held until we have left the
+	 * database. */
+	on_shmem_exit(leave, 0);
 	if (!jobs_sit(seat, &job))
 		proc_exit(0);
 
+	worker_override_settings();
 	BackgroundWorkerInitializeConnectionByOid(job.database, InvalidOid, 0);
-	SetConfigOption("default_transaction_isolation", "read committed",
-					PGC_SUSET, PGC_S_OVERRIDE);
-	SetConfigOption("cachethru.enabled", "on", PGC_SUSET, PGC_S_OVERRIDE);
 	lock_watch = RegisterTimeout(USER_TIMEOUT, give_way_if_blocked);
 	pgstat_report_activity(STATE_RUNNING, activities[job.kind]);
 	MemoryContextSwitchTo(AllocSetContextCreate(

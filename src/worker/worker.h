@@ -8,6 +8,7 @@
 #include "shmem/jobs.h"
 
 extern PGDLLEXPORT void cachethru_worker_main(Datum argument);
+extern void worker_override_settings(void);
 
 /* The jobs.  One that returns false is tried again a little later. */
 extern bool build_filter(const Job *job);

@@ -1,4 +1,4 @@
-# sql_exporter, as a member of pg_monitor, serves what monitoring/ declares.
+# sql_exporter serves what monitoring/ declares, under peer authentication.
 
 use strict;
 use warnings;
@@ -15,7 +15,6 @@ my $CONFIG = 'monitoring/sql_exporter.yml';
 my $node = start_node('exporter');
 
 sql($node, <<'SQL');
-CREATE ROLE prometheus LOGIN IN ROLE pg_monitor;
 CREATE TABLE users (id int PRIMARY KEY);
 CREATE TABLE broken (id int PRIMARY KEY);
 INSERT INTO users VALUES (1);
@@ -30,10 +29,20 @@ for (split /^ +- name: (?=cachethru_)/m, slurp_file($CONFIG)) {
 	my ($name, $values, $query) =
 	  /\A(\w+)\n.*?values: \[(.*?)\]\s+query: \|?(.*?)(?:\n\n|\z)/s or next;
 
-	sql($node, "SET ROLE prometheus; SELECT $values FROM ($query) q");
+	sql($node, "SET ROLE pg_monitor; SELECT $values FROM ($query) q");
 	$declared{"$name $_"} = 1 for split /, /, $values;
 }
 
+# As on Debian, the exporter's system user has a superuser of the same name.
+my $user = getpwuid $<;
+is(sql($node, 'SELECT current_user'), $user, 'the superuser is named for the system user');
+unlink $node->data_dir . '/pg_hba.conf';
+$node->append_conf('pg_hba.conf', 'local all all peer');
+$node->append_conf('postgresql.conf', 'log_connections = on');
+$node->reload;
+$node->wait_for_log(qr/"log_connections" changed/);
+
+delete local $ENV{PGUSER};
 my $address = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
 local @ENV{qw(PGHOST PGPORT)} = ($node->host, $node->port);
 my $exporter = IPC::Run::start([
@@ -59,5 +68,6 @@ is_deeply([ @{ $value{users} }{qw(hits misses loads entries bypassed problems)} 
 	[ 2, 2, 2, 2, 0, 0 ], 'a cache that works');
 is_deeply([ @{ $value{broken} }{qw(bypassed problems)} ], [ 1, 1 ], 'one that does not');
 cmp_ok($value{server}{total_bytes}, '==', 64 * 1024 * 1024, 'memory');
+ok($node->log_contains(qr/identity="\Q$user\E" method=peer/), 'it logged in as its system user');
 
 done_testing();
