@@ -13,6 +13,7 @@
 #        [CHART=file.svg]         ... and a chart of the results
 #        [ONLY=forum]             views with joins, under writes
 #        [ONLY=grid CELLS=regex]  many small cases, with the worst ten last
+#        [ONLY=caches]            migrations and memory with thousands of caches
 #   make deb, make dist           a Debian package, a PGXN archive, in dist/
 #   make test-packages            install from those and from git, and try each
 #   make lint, make format        check all sources; reformat the C files

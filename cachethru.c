@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "catalog/cachenames.h"
 #include "catalog/ddlstamps.h"
 #include "catalog/definition.h"
 #include "catalog/inert.h"
@@ -117,7 +118,7 @@ _PG_init(void)
 		launcher_register();
 		transparent_init();
 	}
-	label_register_provider();
+	cachenames_init();
 	definitions_init();
 	transaction_init();
 	utility_init();

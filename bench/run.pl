@@ -5,6 +5,7 @@
 use strict;
 use warnings;
 
+use Bench::Caches   qw(report_caches);
 use Bench::Chart    qw(write_chart);
 use Bench::Forum    qw(forum_target forum_workloads report_forum_hits);
 use Bench::Grid     qw(report_grid);
@@ -17,7 +18,7 @@ use List::Util      qw(any);
 
 my @workloads = ( workloads(), forum_workloads() );
 my @targets   = ( 1 .. 14, forum_target() );
-my @known     = ( @targets, 'grid' );
+my @known     = ( @targets, 'grid', 'caches' );
 my %wanted    = map { $_ => 1 } @ARGV ? @ARGV : 1 .. 14;
 for my $name (@ARGV) {
     die "no target $name: there are @known\n" unless any { $_ eq $name } @known;
@@ -43,6 +44,7 @@ for my $target ( grep { $wanted{$_} } @targets ) {
 report_summary(@results)             if @results;
 write_chart( $ENV{CHART}, @results ) if $ENV{CHART};
 push @workloads, report_grid() if $wanted{grid};
+report_caches() if $wanted{caches};
 
 die "\nA check failed: its figure does not show what it claims.\n"
   if any { $_->{faults} } map { @{ $_->{ways} } } @workloads;

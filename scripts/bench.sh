@@ -1,10 +1,11 @@
 #!/bin/bash
 # Starts PostgreSQL, Redis and pgpool-II on loopback, and runs the benchmark:
-# targets 1 to 14, or those that the arguments name.  "forum" and "grid" run
-# only when named.
+# targets 1 to 14, or those that the arguments name.  "forum", "grid" and
+# "caches" run only when named.
 #
 #   TRACES   a folder of access traces; bench/lib/Bench/Traces.pm describes it
 #   CELLS    a regular expression that selects cells of the grid
+#   CACHES   the numbers of caches to measure with, by default "200 2000"
 #   CHART    an SVG file to draw the summary in
 
 # shellcheck source=scripts/lib/sandbox.sh

@@ -16,6 +16,7 @@
 #include "utils/varlena.h"
 
 #include "api/arguments.h"
+#include "catalog/cachenames.h"
 #include "catalog/follow.h"
 #include "catalog/transaction.h"
 #include "catalog/triggers.h"
@@ -136,7 +137,7 @@ label_from_arguments(FunctionCallInfo fcinfo, Oid relid, const Label *old)
 
 	label =
 		label_make(relid, options_to_json(old ? old->options.name :
-												label_choose_name(relid),
+												cachenames_choose(relid),
 										  key_count, NULL, &fcinfo->args[2]));
 	memcpy(label->key_attnos, attnos, sizeof(attnos));
 	if (!PG_ARGISNULL(BLOOM_ARGUMENT) && PG_GETARG_BOOL(BLOOM_ARGUMENT) &&
@@ -192,6 +193,47 @@ give_notices(const Analysis *analysis)
 	}
 }
 
+static char *
+describe_key(const Label *label)
+{
+	StringInfo text = makeStringInfo();
+
+	for (int i = 0; i < label->options.key_count; i++)
+	{
+		const char *name =
+			label->key_attnos[i] == InvalidAttrNumber ?
+				NULL :
+				get_attname(label->relid, label->key_attnos[i], true);
+
+		appendStringInfo(text, "%s%s", i > 0 ? ", " : "",
+						 name ? quote_identifier(name) : "a dropped column");
+	}
+	return text->data;
+}
+
+/* These two change what the callers of the cache get. */
+static void
+notice_redefinition(const Label *old, const Label *new, bool names_key)
+{
+	if (strcmp(describe_key(old), describe_key(new)) != 0)
+		ereport(
+			NOTICE,
+			(errmsg("the key of the cache on \"%s\" changes from (%s) to (%s)",
+					get_rel_name(new->relid), describe_key(old),
+					describe_key(new)),
+			 names_key ?
+				 0 :
+				 errhint(
+					 "Without the key option, cache_create() takes the primary key.")));
+	if (old->options.is_exact != new->options.is_exact)
+		ereport(
+			NOTICE,
+			(errmsg(
+				"the consistency of the cache on \"%s\" changes from %s to %s",
+				get_rel_name(new->relid), old->options.consistency,
+				new->options.consistency)));
+}
+
 Datum
 cachethru_create(PG_FUNCTION_ARGS)
 {
@@ -215,9 +257,11 @@ cachethru_create(PG_FUNCTION_ARGS)
 			options_to_json(label->options.name, label->options.key_count,
 							namespace_search_path, &fcinfo->args[2]);
 
-	transaction_schedule(old ? CLEANUP_EMPTY_ON_COMMIT :
-							   CLEANUP_RELEASE_ON_ABORT,
-						 MyDatabaseId, relid);
+	/* If this transaction dropped a cache here, a rollback brings that back. */
+	if (old)
+		transaction_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
+	else if (registry_find(MyDatabaseId, relid).generation == 0)
+		transaction_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
 	if (registry_claim(relid).generation == 0)
 		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 						errmsg("this server has room for only %d caches",
@@ -226,9 +270,14 @@ cachethru_create(PG_FUNCTION_ARGS)
 
 	label_write(label);
 	transaction_start_jobs(label);
-	triggers_install(&analysis, GetUserId(), true);
+	triggers_revise(
+		triggers_plan(&analysis, GetUserId(), true, CurrentMemoryContext),
+		true);
 	if (old)
+	{
 		follow_prune_later(label->options.name);
+		notice_redefinition(old, label, !PG_ARGISNULL(1));
+	}
 	give_notices(&analysis);
 	PG_RETURN_VOID();
 }
@@ -254,10 +303,12 @@ cachethru_drop(PG_FUNCTION_ARGS)
 	label_remove(relid);
 
 	/* A restored copy may have the same name, and must keep its watches. */
-	if (labels_named(label_read_all(), label->options.name) != NIL)
+	if (cachenames_count(label->options.name) > 0)
 		follow_prune_later(label->options.name);
 	else
-		triggers_prune(label->options.name, NULL, true);
+		triggers_prune(list_make1(triggers_retirement(label->options.name, NULL,
+													  CurrentMemoryContext)),
+					   true);
 	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
 	PG_RETURN_VOID();
 }

@@ -1,6 +1,9 @@
 /*
  * definition.c
  *		A backend's analyzed definitions, kept up to date by invalidation.
+ *
+ * A backend may hold thousands, so neither a message nor the end of a
+ * transaction visits any but those that it concerns.
  */
 #include "postgres.h"
 
@@ -18,75 +21,134 @@
 /* Roles and search paths for which one source's analysis is kept. */
 #define MAX_KEPT_DEFINITIONS 16
 
+/* Relations are spread over these by OID. */
+#define INTEREST_BUCKETS 4096
+
 typedef struct DefinitionEntry
 {
 	Oid relid;		   /* hash key */
 	List *definitions; /* the newest first; several only if it parses_code */
+	bool needs_sweep;
+	slist_node sweep_node;
 } DefinitionEntry;
 
-typedef enum News
+/* A relation whose invalidation ends a definition. */
+typedef struct Interest
 {
-	NEWS_OF_RELATION, /* of all, with an invalid OID */
-	NEWS_OF_TYPE,
-	NEWS_OF_ROLE /* privileges decide which schemas of search_path count */
-} News;
+	dlist_node node;
+	Oid relid;
+	Definition *definition;
+} Interest;
 
 uint64 definitions_changes = 1;
 uint64 definitions_epoch = 1;
 bool definitions_have_own_ddl = false;
 
+static uint64 type_changes;
+static uint64 role_changes;
+
 static HTAB *definitions;
 static DefinitionEntry *last_entry; /* spares most statements a search */
-static bool needs_sweep;
+static slist_head unswept_entries;
+
+/* Each valid definition is in one of these, and the built ones have interests.
+ */
+static dlist_head unbuilt_definitions;
+static dlist_head built_definitions;
+static dlist_head interests[INTEREST_BUCKETS];
 
 static void
-tell(Definition *definition, News news, Oid relid)
+sweep_later(DefinitionEntry *entry)
 {
-	const Analysis *analysis = &definition->analysis;
-
-	if (news == NEWS_OF_RELATION &&
-		(!OidIsValid(relid) || relid == definition->relid ||
-		 list_member_oid(analysis->relations, relid) ||
-		 list_member_oid(analysis->related, relid)))
-	{
-		definition->is_valid = false;
-		needs_sweep = true;
-	}
-	definition->is_suspect |=
-		analysis->uses_any_name ||
-		(news == NEWS_OF_TYPE && analysis->checks_domains) ||
-		(news == NEWS_OF_ROLE && analysis->parses_code);
+	if (!entry->needs_sweep)
+		slist_push_head(&unswept_entries, &entry->sweep_node);
+	entry->needs_sweep = true;
 }
 
 static void
-spread_news(News news, Oid relid)
+invalidate(Definition *definition)
 {
-	HASH_SEQ_STATUS scan;
-	DefinitionEntry *entry;
 	ListCell *cell;
 
+	if (!definition->is_valid)
+		return;
+	definition->is_valid = false;
+	dlist_delete(&definition->node);
+	foreach(cell, definition->interests)
+		dlist_delete(&((Interest *) lfirst(cell))->node);
+	sweep_later(definition->entry);
+}
+
+static void
+invalidate_all(dlist_head *list)
+{
+	while (!dlist_is_empty(list))
+		invalidate(dlist_head_element(Definition, node, list));
+}
+
+/* An analysis lists each relation before it looks at it. */
+static void
+invalidate_unbuilt(Oid relid)
+{
+	dlist_mutable_iter position;
+
+	dlist_foreach_modify(position, &unbuilt_definitions)
+	{
+		Definition *definition =
+			dlist_container(Definition, node, position.cur);
+
+		if (relid == definition->relid ||
+			list_member_oid(definition->analysis.relations, relid) ||
+			list_member_oid(definition->analysis.related, relid))
+			invalidate(definition);
+	}
+}
+
+/* Returns NULL if no built definition that is still valid depends on it. */
+static Definition *
+find_interested(Oid relid)
+{
+	dlist_iter position;
+
+	dlist_foreach(position, &interests[relid % INTEREST_BUCKETS])
+	{
+		Interest *interest = dlist_container(Interest, node, position.cur);
+
+		if (interest->relid == relid)
+			return interest->definition;
+	}
+	return NULL;
+}
+
+static void
+count_change(void)
+{
 	definitions_changes++;
 	definitions_epoch++;
-	if (!definitions)
-		return;
-	hash_seq_init(&scan, definitions);
-	while ((entry = hash_seq_search(&scan)) != NULL)
-	{
-		foreach(cell, entry->definitions)
-			tell(lfirst(cell), news, relid);
-	}
 }
 
 static void
 relation_changed(Datum arg, Oid relid)
 {
-	spread_news(NEWS_OF_RELATION, relid);
+	Definition *definition;
+
+	count_change();
+	if (!OidIsValid(relid))
+	{
+		invalidate_all(&unbuilt_definitions);
+		invalidate_all(&built_definitions);
+		return;
+	}
+	invalidate_unbuilt(relid);
+	while ((definition = find_interested(relid)) != NULL)
+		invalidate(definition);
 }
 
 static void
 type_changed(Datum arg, int cache, uint32 hash)
 {
-	spread_news(NEWS_OF_TYPE, InvalidOid);
+	count_change();
+	type_changes++;
 }
 
 /* Our own changes cannot be told from others', but they come with an xid. */
@@ -101,21 +163,23 @@ static void
 catalog_changed(Datum arg, int cache, uint32 hash)
 {
 	suspect_own_ddl();
-	spread_news(NEWS_OF_RELATION, InvalidOid);
+	relation_changed(arg, InvalidOid);
 }
 
 static void
 role_changed(Datum arg, int cache, uint32 hash)
 {
 	suspect_own_ddl();
-	spread_news(NEWS_OF_ROLE, InvalidOid);
+	count_change();
+	role_changes++;
 }
 
 /* Its owner is the one member of pg_database_owner. */
 static void
 database_changed(Datum arg, int cache, uint32 hash)
 {
-	spread_news(NEWS_OF_ROLE, InvalidOid);
+	count_change();
+	role_changes++;
 }
 
 void
@@ -223,10 +287,23 @@ suits_caller(const Definition *definition)
 			 strcmp(definition->parsed_path, namespace_search_path) == 0));
 }
 
+/* May a name in a function's text, or a domain, have a new meaning? */
+static inline bool
+is_suspect(const Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+	const NewsCount *then = &definition->checked_at;
+
+	return then->all != definitions_changes &&
+		   (analysis->uses_any_name ||
+			(analysis->checks_domains && then->of_types != type_changes) ||
+			(analysis->parses_code && then->of_roles != role_changes));
+}
+
 bool
 definition_is_current(const Definition *definition)
 {
-	return !definition->is_suspect && suits_caller(definition);
+	return !is_suspect(definition) && suits_caller(definition);
 }
 
 static DefinitionEntry *
@@ -247,8 +324,25 @@ entry_for(Oid relid)
 	}
 	entry = hash_search(definitions, &relid, HASH_ENTER, &found);
 	if (!found)
-		entry->definitions = NIL;
+		*entry = (DefinitionEntry){.relid = relid};
 	return last_entry = entry;
+}
+
+static void
+add_interests(Definition *definition, List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Interest *interest = palloc(sizeof(Interest));
+
+		*interest =
+			(Interest){.relid = lfirst_oid(cell), .definition = definition};
+		definition->interests = lappend(definition->interests, interest);
+		dlist_push_head(&interests[interest->relid % INTEREST_BUCKETS],
+						&interest->node);
+	}
 }
 
 /* It is entered before it is built, to hear of changes meanwhile. */
@@ -264,14 +358,25 @@ add_definition(DefinitionEntry *entry)
 
 	definition->relid = entry->relid;
 	definition->context = context;
-	definition->is_valid = true;
+	definition->entry = entry;
+	definition->checked_at =
+		(NewsCount){definitions_changes, type_changes, role_changes};
 	entry->definitions = lcons(definition, entry->definitions);
-	needs_sweep = true;
+	sweep_later(entry);
+	definition->is_valid = true;
+	dlist_push_head(&unbuilt_definitions, &definition->node);
 
 	MemoryContextSwitchTo(context);
 	label = label_read(entry->relid);
 	if (label)
 		build(definition, label);
+	if (definition->is_valid)
+	{
+		add_interests(definition, definition->analysis.relations);
+		add_interests(definition, definition->analysis.related);
+		dlist_delete(&definition->node);
+		dlist_push_head(&built_definitions, &definition->node);
+	}
 	MemoryContextSwitchTo(caller);
 	return definition;
 }
@@ -279,6 +384,7 @@ add_definition(DefinitionEntry *entry)
 static void
 discard(DefinitionEntry *entry, Definition *definition)
 {
+	invalidate(definition);
 	entry->definitions = list_delete_ptr(entry->definitions, definition);
 	MemoryContextDelete(definition->context);
 }
@@ -299,7 +405,7 @@ definition_find(Oid relid)
 		if (suits_caller(list_nth(entry->definitions, i)))
 			old = list_nth(entry->definitions, i);
 	}
-	if (old && !old->is_suspect)
+	if (old && !is_suspect(old))
 		return old;
 
 	new = add_definition(entry);
@@ -317,13 +423,13 @@ definition_find(Oid relid)
 	if (old && old->is_valid && !new->bypass_reason && !old->bypass_reason &&
 		old->analysis.fingerprint == new->analysis.fingerprint)
 	{
-		old->is_suspect = new->is_suspect;
+		old->checked_at = new->checked_at;
 		discard(entry, new);
 		return old;
 	}
 	if (old)
 	{
-		old->is_valid = false;
+		invalidate(old);
 		definitions_epoch++;
 	}
 	return new;
@@ -373,20 +479,16 @@ sweep(DefinitionEntry *entry)
 void
 definitions_end_transaction(void)
 {
-	HASH_SEQ_STATUS scan;
-	DefinitionEntry *entry;
-
 	definitions_epoch++;
 	definitions_have_own_ddl = false;
-	if (!needs_sweep)
-		return;
-
-	needs_sweep = false;
-	last_entry = NULL;
-	hash_seq_init(&scan, definitions);
-	while ((entry = hash_seq_search(&scan)) != NULL)
+	while (!slist_is_empty(&unswept_entries))
 	{
+		DefinitionEntry *entry = slist_container(
+			DefinitionEntry, sweep_node, slist_pop_head_node(&unswept_entries));
+
 		sweep(entry);
+		entry->needs_sweep = false;
+		last_entry = NULL;
 		if (entry->definitions == NIL)
 			hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
 	}

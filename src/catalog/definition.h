@@ -5,8 +5,18 @@
 #ifndef CACHETHRU_DEFINITION_H
 #define CACHETHRU_DEFINITION_H
 
+#include "lib/ilist.h"
+
 #include "catalog/analysis.h"
 #include "catalog/words.h"
+
+/* How many invalidations this backend has received. */
+typedef struct NewsCount
+{
+	uint64 all;
+	uint64 of_types;
+	uint64 of_roles; /* privileges decide which schemas of search_path count */
+} NewsCount;
 
 /* Stays in memory until its transaction ends, even once it is invalid. */
 typedef struct Definition
@@ -25,12 +35,17 @@ typedef struct Definition
 	List *ddl_words; /* the catalog's comes first */
 
 	bool is_valid;
-	bool is_suspect; /* a name in a function's text may have a new meaning */
+	NewsCount checked_at;
 	bool is_complete;
 	Oid parsed_as; /* these two if analysis.parses_code */
 	char *parsed_path;
 	MemoryContext context;
 	struct Reader *reader; /* for the read path to keep its state in */
+
+	/* Private to definition.c. */
+	struct DefinitionEntry *entry;
+	dlist_node node;
+	List *interests;
 } Definition;
 
 /* Advances whenever a definition or a privilege may have changed. */

@@ -5,28 +5,22 @@
  * Nothing here is needed for a right answer: a cache whose triggers do not
  * match what it reads bypasses.  This is what lets it resume with no manual
  * step.  So a failure here is a warning, and the DDL goes ahead.
+ *
+ * A statement follows only its own changes.  One that runs inside another, as
+ * in an event trigger, may be rolled back while the outer one's changes stay.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_rewrite.h"
 #include "miscadmin.h"
-#include "rewrite/rewriteSupport.h"
-#include "storage/lmgr.h"
-#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "catalog/attempt.h"
+#include "catalog/cachenames.h"
+#include "catalog/callers.h"
 #include "catalog/follow.h"
 #include "catalog/identity.h"
 #include "catalog/installed.h"
@@ -34,8 +28,13 @@
 #include "catalog/triggers.h"
 #include "compat.h"
 
+/* A commit waits no longer than this for a lock that only pruning needs. */
+#define PRUNE_LOCK_TIMEOUT "50ms"
+
 typedef struct Changed
 {
+	SubTransactionId subtransaction;
+	uint64 number;
 	Change change;
 	Oid object;
 } Changed;
@@ -44,41 +43,67 @@ typedef struct Changed
 typedef struct Pending
 {
 	SubTransactionId subtransaction;
-	char *cache_name;
+	char *cache_name; /* or else the label, as yet unparsed */
+	char *json;
 
 	/* If a view was dropped, what a new one needs to take over its cache. */
-	Label label;
 	Oid schema;
 	char *view_name;
 	Oid owner;
 	char *key_names[MAX_KEY_COLUMNS];
+	SubTransactionId adopted_in;
 } Pending;
 
-/* Both are in TopTransactionContext. */
+/* The work for one statement. */
+typedef struct Repair
+{
+	List *changes;
+	List *sources;	 /* of the caches to examine */
+	List *revisions; /* that their triggers need */
+	List *revised;	 /* the sources that those are for */
+} Repair;
+
+/* The examination of one cache.  Its results go in the given context. */
+typedef struct Examination
+{
+	Oid relid;
+	MemoryContext results;
+	char *cache_name;
+	List *revisions;
+	Retirement *retirement;
+} Examination;
+
+/* Both are in TopTransactionContext, with the latest last. */
 static List *changes;
 static List *pending;
+
+static uint64 change_count;
+static SubTransactionId last_adoption; /* no adopted_in is later */
 
 void
 follow_note_change(Change change, Oid object)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Changed *changed = palloc(sizeof(Changed));
+	MemoryContext caller;
+	Changed *changed;
 
-	*changed = (Changed){change, object};
+	if (change == CHANGE_RELATION && pending == NIL)
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	changed = palloc(sizeof(Changed));
+	*changed =
+		(Changed){GetCurrentSubTransactionId(), change_count++, change, object};
 	changes = lappend(changes, changed);
 	MemoryContextSwitchTo(caller);
 }
 
+/* Call in TopTransactionContext. */
 static Pending *
-add_pending(const char *cache_name)
+add_pending(void)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Pending *item = palloc0(sizeof(Pending));
 
 	item->subtransaction = GetCurrentSubTransactionId();
-	item->cache_name = pstrdup(cache_name);
 	pending = lappend(pending, item);
-	MemoryContextSwitchTo(caller);
 	return item;
 }
 
@@ -86,7 +111,10 @@ add_pending(const char *cache_name)
 void
 follow_prune_later(const char *cache_name)
 {
-	add_pending(cache_name);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	add_pending()->cache_name = pstrdup(cache_name);
+	MemoryContextSwitchTo(caller);
 }
 
 static bool
@@ -97,26 +125,161 @@ is_view(Oid relid)
 	return relkind == RELKIND_VIEW || relkind == RELKIND_MATVIEW;
 }
 
-/* Call while the source still exists. */
+/* Call while the relation still exists. */
 void
-follow_note_drop(const Label *label)
+follow_note_drop(Oid relid)
 {
-	Pending *item = add_pending(label->options.name);
+	Label *label = label_read_unparsed(relid);
 	MemoryContext caller;
+	Pending *item;
 
-	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, label->relid);
-	if (!is_view(label->relid))
+	if (!label)
 		return;
+	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	item->label = *label_make(label->relid, pstrdup(label->json));
-	item->schema = get_rel_namespace(label->relid);
-	item->view_name = get_rel_name(label->relid);
-	item->owner = identity_owner(label->relid);
-	for (int i = 0; i < label->options.key_count; i++)
-		item->key_names[i] =
-			get_attname(label->relid, label->key_attnos[i], true);
+	item = add_pending();
+	item->json = pstrdup(label->json);
+	if (is_view(relid))
+	{
+		item->schema = get_rel_namespace(relid);
+		item->view_name = get_rel_name(relid);
+		item->owner = identity_owner(relid);
+		for (int i = 0; i < MAX_KEY_COLUMNS; i++)
+		{
+			if (label->key_attnos[i] != InvalidAttrNumber)
+				item->key_names[i] =
+					get_attname(relid, label->key_attnos[i], true);
+		}
+	}
 	MemoryContextSwitchTo(caller);
+}
+
+/* The view of the same name and owner that was dropped last, if any. */
+static Pending *
+find_predecessor(Oid view)
+{
+	Oid schema = get_rel_namespace(view);
+	char *name = get_rel_name(view);
+	Oid owner = identity_owner(view);
+
+	for (int i = list_length(pending) - 1; i >= 0; i--)
+	{
+		Pending *item = list_nth(pending, i);
+
+		if (item->schema == schema && item->owner == owner &&
+			item->adopted_in == InvalidSubTransactionId &&
+			strcmp(item->view_name, name) == 0)
+			return item;
+	}
+	return NULL;
+}
+
+/* Migration tools change a view by dropping it and creating it again. */
+static bool
+adopt_cache(Oid relid)
+{
+	Pending *item = is_view(relid) ? find_predecessor(relid) : NULL;
+	Label *label = item ? label_make(relid, item->json) : NULL;
+
+	if (!label || label_read(relid) ||
+		cachenames_count(label->options.name) > 0)
+		return false;
+	for (int i = 0; i < label->options.key_count; i++)
+	{
+		if (item->key_names[i])
+			label->key_attnos[i] =
+				Max(get_attnum(relid, item->key_names[i]), 0);
+	}
+	label_write(label);
+	item->adopted_in = GetCurrentSubTransactionId();
+	last_adoption = Max(last_adoption, item->adopted_in);
+	transaction_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
+	transaction_start_jobs(label);
+	return true;
+}
+
+/* Takes and returns lists of OIDs. */
+static List *
+caches_watching(List *tables)
+{
+	List *sources = NIL;
+	ListCell *table;
+	ListCell *name;
+
+	foreach(table, tables)
+	{
+		foreach(name, triggers_cache_names(lfirst_oid(table)))
+			sources = list_concat(sources, cachenames_sources(lfirst(name)));
+	}
+	return sources;
+}
+
+static List *
+distinct_oids(List *oids)
+{
+	list_sort(oids, list_oid_cmp);
+	list_deduplicate_oid(oids);
+	return oids;
+}
+
+static List *
+changed_objects(const Repair *repair, Change change)
+{
+	List *objects = NIL;
+	ListCell *cell;
+
+	foreach(cell, repair->changes)
+	{
+		if (((Changed *) lfirst(cell))->change == change)
+			objects = lappend_oid(objects, ((Changed *) lfirst(cell))->object);
+	}
+	return distinct_oids(objects);
+}
+
+static bool
+find_affected(void *argument)
+{
+	Repair *repair = argument;
+	List *sources = list_concat(
+		caches_watching(changed_objects(repair, CHANGE_COLUMN)),
+		callers_find_caches(changed_objects(repair, CHANGE_VIEW),
+							changed_objects(repair, CHANGE_FUNCTION)));
+	ListCell *cell;
+
+	foreach(cell, changed_objects(repair, CHANGE_TRIGGER))
+		triggers_restore_always(lfirst_oid(cell));
+	foreach(cell, changed_objects(repair, CHANGE_RELATION))
+	{
+		if (adopt_cache(lfirst_oid(cell)))
+			sources = lappend_oid(sources, lfirst_oid(cell));
+	}
+	repair->sources = distinct_oids(sources);
+	return true;
+}
+
+/* One analysis can take a megabyte, and a statement may need thousands. */
+static ErrorData *
+examine(AttemptStep step, Examination *examination)
+{
+	MemoryContext work = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru analysis", ALLOCSET_DEFAULT_SIZES);
+	ErrorData *error;
+
+	examination->results = MemoryContextSwitchTo(work);
+	error = attempt(step, examination);
+	MemoryContextSwitchTo(examination->results);
+	if (error)
+	{
+		const ErrorData *original = error;
+
+		error = palloc0(sizeof(ErrorData));
+		error->sqlerrcode = original->sqlerrcode;
+		error->message = pstrdup(original->message);
+		error->hint = original->hint ? pstrdup(original->hint) : NULL;
+	}
+	MemoryContextDelete(work);
+	return error;
 }
 
 static void
@@ -128,231 +291,208 @@ analyze_as_owner(Analysis *analysis, const Label *label)
 	identity_restore(caller);
 }
 
+/* Keeps the analysis's locks only if a trigger is to change. */
 static bool
-install_triggers(void *argument)
+plan_revisions(void *argument)
 {
-	const Label *label = argument;
+	Examination *examination = argument;
 	Analysis analysis = {0};
 
-	analyze_as_owner(&analysis, label);
+	analyze_as_owner(&analysis, label_require(examination->relid));
 	analysis_require_cacheable(&analysis);
-	triggers_install(&analysis, identity_owner(label->relid), false);
+	examination->revisions =
+		triggers_plan(&analysis, identity_owner(examination->relid), false,
+					  examination->results);
+	examination->cache_name =
+		MemoryContextStrdup(examination->results, analysis.label->options.name);
+	return examination->revisions != NIL;
+}
+
+static bool
+apply_revisions(void *argument)
+{
+	triggers_revise(((Repair *) argument)->revisions, false);
 	return true;
 }
 
 static void
-update_cache(Label *label)
+warn_of_bypass(Oid relid, const ErrorData *error)
 {
-	ErrorData *error = attempt(install_triggers, label);
+	char *name = get_rel_name(relid);
 
-	if (!error)
-		follow_prune_later(label->options.name);
-	else if (OidIsValid(identity_owner(label->relid)) &&
-			 compat_owns_relation(label->relid, GetUserId()))
+	if (name && has_privs_of_role(GetUserId(), identity_owner(relid)))
 		ereport(WARNING, (errcode(error->sqlerrcode),
-						  errmsg("the cache on \"%s\" is bypassed",
-								 get_rel_name(label->relid)),
+						  errmsg("the cache on \"%s\" is bypassed", name),
 						  errdetail_internal("%s", error->message),
 						  error->hint ? errhint("%s", error->hint) : 0));
 }
 
-/* Migration tools change a view by dropping it and creating it again. */
 static void
-adopt_new_view(const Pending *item)
+examine_cache(Repair *repair, Oid relid)
 {
-	Label label = item->label;
+	Examination examination = {.relid = relid};
+	ErrorData *error = examine(plan_revisions, &examination);
 
-	label.relid = get_relname_relid(item->view_name, item->schema);
-	if (!is_view(label.relid) || identity_owner(label.relid) != item->owner ||
-		label_read(label.relid))
+	if (error)
+	{
+		warn_of_bypass(relid, error);
 		return;
-	for (int i = 0; i < label.options.key_count; i++)
-	{
-		if (item->key_names[i])
-			label.key_attnos[i] =
-				Max(get_attnum(label.relid, item->key_names[i]), 0);
 	}
-	label_write(&label);
-	transaction_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, label.relid);
-	transaction_start_jobs(&label);
-	update_cache(&label);
+	follow_prune_later(examination.cache_name);
+	repair->revisions = list_concat(repair->revisions, examination.revisions);
+	if (examination.revisions != NIL)
+		repair->revised = lappend_oid(repair->revised, relid);
 }
 
-/* A function's text names things without pg_depend knowing. */
-static bool
-hides_dependencies(Oid function)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-
-	return tuple &&
-		   ((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId &&
-		   heap_attisnull(tuple, Anum_pg_proc_prosqlbody, NULL);
-}
-
-static bool may_use(Oid class, Oid object, const Changed *changed,
-					ObjectAddresses *seen);
-
-static bool
-any_dependency_may_use(Oid class, Oid object, const Changed *changed,
-					   ObjectAddresses *seen)
-{
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool found = false;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(class));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object));
-	scan =
-		systable_beginscan(catalog, DependDependerIndexId, true, NULL, 2, keys);
-	while (!found && (tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend form = (Form_pg_depend) GETSTRUCT(tuple);
-
-		found = may_use(form->refclassid, form->refobjid, changed, seen);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return found;
-}
-
-/* Errs towards yes, and takes no lock on what it passes through. */
-static bool
-may_use(Oid class, Oid object, const Changed *changed, ObjectAddresses *seen)
-{
-	ObjectAddress address;
-
-	check_stack_depth();
-	ObjectAddressSet(address, class, object);
-	if (object_address_present(&address, seen))
-		return false;
-	add_exact_object_address(&address, seen);
-
-	if (object == changed->object ||
-		(class == ProcedureRelationId && hides_dependencies(object)))
-		return true;
-	if (class == RelationRelationId && get_rel_relkind(object) == RELKIND_VIEW)
-		return any_dependency_may_use(
-			RewriteRelationId,
-			get_rewrite_oid(object, ViewSelectRuleName, true), changed, seen);
-	return (class == ProcedureRelationId || class == OperatorRelationId) &&
-		   any_dependency_may_use(class, object, changed, seen);
-}
-
-static List *
-affected_caches(const Changed *changed, List *labels)
-{
-	List *affected = NIL;
-	ListCell *cell;
-
-	if (changed->change == CHANGE_COLUMN)
-	{
-		foreach(cell, triggers_cache_names(changed->object))
-			affected = list_concat(affected,
-								   labels_named(labels, strVal(lfirst(cell))));
-		return affected;
-	}
-	foreach(cell, labels)
-	{
-		Label *label = lfirst(cell);
-
-		if (may_use(RelationRelationId, label->relid, changed,
-					new_object_addresses()))
-			affected = lappend(affected, label);
-	}
-	return affected;
-}
-
+/* Each trigger is written once, however many caches share it. */
 static void
-follow_changes(List *batch)
+repair_caches(Repair *repair)
 {
-	List *labels = NIL;
-	List *affected = NIL;
+	ErrorData *error = attempt(find_affected, repair);
 	ListCell *cell;
 
-	foreach(cell, batch)
+	if (error)
+		ereport(WARNING, (errcode(error->sqlerrcode),
+						  errmsg("caches could not follow this change"),
+						  errdetail_internal("%s", error->message),
+						  errhint("Look for bypassed caches in "
+								  "cache_definitions.")));
+	foreach(cell, repair->sources)
+		examine_cache(repair, lfirst_oid(cell));
+	if (repair->revisions != NIL &&
+		(error = attempt(apply_revisions, repair)) != NULL)
 	{
-		Changed *changed = lfirst(cell);
-
-		if (changed->change == CHANGE_TRIGGER)
-			triggers_restore_always(changed->object);
-		else if (changed->change != CHANGE_COLUMN ||
-				 triggers_cache_names(changed->object) != NIL)
-		{
-			if (labels == NIL)
-				labels = label_read_all();
-			affected = list_concat_unique_ptr(affected,
-											  affected_caches(changed, labels));
-		}
+		foreach(cell, repair->revised)
+			warn_of_bypass(lfirst_oid(cell), error);
 	}
-	foreach(cell, affected)
-		update_cache(lfirst(cell));
+}
+
+/* Returns what follow_after_statement() takes. */
+uint64
+follow_before_statement(void)
+{
+	return change_count;
+}
+
+static inline bool
+has_changes_since(uint64 start)
+{
+	return changes != NIL && ((Changed *) llast(changes))->number >= start;
 }
 
 void
-follow_after_statement(void)
+follow_after_statement(uint64 start, bool may_change_columns)
 {
-	List *batch = changes;
-	int pending_count = list_length(pending);
+	Repair repair = {0};
+	MemoryContext work;
+	MemoryContext caller;
 
-	changes = NIL;
-	if ((batch == NIL && pending_count == 0) || IsInParallelMode())
+	if (!has_changes_since(start) || IsInParallelMode())
 		return;
-	CommandCounterIncrement();
-	if (!OidIsValid(installed_function()))
-		return;
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	follow_changes(batch);
-	for (int i = 0; i < pending_count; i++)
+	work = AllocSetContextCreate(CurrentMemoryContext, "cachethru repair",
+								 ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(work);
+	for (; has_changes_since(start); changes = list_delete_last(changes))
 	{
-		Pending *item = list_nth(pending, i);
+		Changed *changed = llast(changes);
 
-		if (item->view_name &&
-			labels_named(label_read_all(), item->cache_name) == NIL)
-			adopt_new_view(item);
+		if (changed->change != CHANGE_COLUMN || may_change_columns)
+			repair.changes = lappend(repair.changes, changed);
 	}
-	PopActiveSnapshot();
+
+	CommandCounterIncrement();
+	if (repair.changes != NIL && OidIsValid(installed_function()))
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		repair_caches(&repair);
+		PopActiveSnapshot();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
+}
+
+static bool
+plan_retirement(void *argument)
+{
+	Examination *examination = argument;
+	Analysis analysis = {0};
+
+	/* The rollback undoes this, and gives up the locks. */
+	(void) set_config_option("lock_timeout", PRUNE_LOCK_TIMEOUT, PGC_USERSET,
+							 PGC_S_SESSION, GUC_ACTION_LOCAL, true, ERROR,
+							 false);
+	analyze_as_owner(&analysis, label_require(examination->relid));
+	if (!analysis.obstacle.message && triggers_may_narrow(&analysis))
+		examination->retirement = triggers_retirement(
+			analysis.label->options.name, &analysis, examination->results);
+	return false;
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+static List *
+pending_names(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, pending)
+	{
+		const Pending *item = lfirst(cell);
+
+		names = lappend(names, item->json ? options_from_json(item->json).name :
+											item->cache_name);
+	}
+	list_sort(names, compare_names);
+	return names;
 }
 
 static bool
 prune_triggers(void *argument)
 {
-	const char *cache_name = argument;
-	List *labels = labels_named(label_read_all(), cache_name);
-	Analysis analysis = {0};
+	List *retirements = NIL;
+	const char *previous = NULL;
+	ListCell *cell;
 
-	if (labels != NIL)
-		analyze_as_owner(&analysis, linitial(labels));
-	if (!analysis.obstacle.message &&
-		(labels == NIL || triggers_may_narrow(&analysis)))
-		triggers_prune(cache_name, labels != NIL ? &analysis : NULL, false);
+	foreach(cell, pending_names())
+	{
+		const char *name = lfirst(cell);
+		Examination examination = {0};
+		List *sources;
+
+		if (previous && strcmp(name, previous) == 0)
+			continue;
+		previous = name;
+		sources = cachenames_sources(name);
+		if (sources == NIL)
+			examination.retirement =
+				triggers_retirement(name, NULL, CurrentMemoryContext);
+		else if (list_length(sources) == 1)
+		{
+			examination.relid = linitial_oid(sources);
+			(void) examine(plan_retirement, &examination);
+		}
+		if (examination.retirement)
+			retirements = lappend(retirements, examination.retirement);
+	}
+	triggers_prune(retirements, false);
 	return true;
 }
 
 void
 follow_before_commit(void)
 {
-	List *done = NIL;
-
 	/* The statement that loaded the library ran without the utility hook. */
-	if (changes != NIL)
-		follow_after_statement();
+	follow_after_statement(0, true);
 
 	if (pending == NIL || !OidIsValid(installed_function()))
 		return;
 	PushActiveSnapshot(GetTransactionSnapshot());
-	for (int i = 0; i < list_length(pending); i++)
-	{
-		char *name = ((Pending *) list_nth(pending, i))->cache_name;
-
-		if (!list_member(done, makeString(name)))
-			attempt(prune_triggers, name);
-		done = lappend(done, makeString(name));
-	}
+	(void) attempt(prune_triggers, NULL);
 	PopActiveSnapshot();
 }
 
@@ -360,8 +500,23 @@ follow_before_commit(void)
 void
 follow_end_subtransaction(SubTransactionId since)
 {
+	ListCell *cell;
+
+	while (changes != NIL &&
+		   ((Changed *) llast(changes))->subtransaction >= since)
+		changes = list_delete_last(changes);
 	while (pending != NIL &&
 		   ((Pending *) llast(pending))->subtransaction >= since)
 		pending = list_delete_last(pending);
-	changes = NIL;
+
+	if (last_adoption < since)
+		return;
+	foreach(cell, pending)
+	{
+		Pending *item = lfirst(cell);
+
+		if (item->adopted_in >= since)
+			item->adopted_in = InvalidSubTransactionId;
+	}
+	last_adoption = since;
 }

@@ -5,20 +5,20 @@
 #ifndef CACHETHRU_FOLLOW_H
 #define CACHETHRU_FOLLOW_H
 
-#include "catalog/label.h"
-
 typedef enum Change
 {
 	CHANGE_COLUMN,	 /* of a table, perhaps its name or type */
+	CHANGE_RELATION, /* created, or perhaps given another name or owner */
 	CHANGE_VIEW,	 /* replaced */
 	CHANGE_FUNCTION, /* replaced or altered */
 	CHANGE_TRIGGER	 /* enabled or disabled */
 } Change;
 
 extern void follow_note_change(Change change, Oid object);
-extern void follow_note_drop(const Label *label);
+extern void follow_note_drop(Oid relid);
 extern void follow_prune_later(const char *cache_name);
-extern void follow_after_statement(void);
+extern uint64 follow_before_statement(void);
+extern void follow_after_statement(uint64 start, bool may_change_columns);
 extern void follow_before_commit(void);
 extern void follow_end_subtransaction(SubTransactionId since);
 

@@ -12,11 +12,16 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_trigger.h"
 #include "commands/defrem.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/definition.h"
 #include "catalog/extension.h"
 #include "catalog/identity.h"
 #include "catalog/installed.h"
@@ -24,6 +29,18 @@
 #include "compat.h"
 
 #define EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
+
+/* pg_trigger counts arguments in 16 bits, and CREATE TRIGGER does not check. */
+#define MAX_WATCHES (PG_INT16_MAX / WATCH_ARGUMENTS)
+
+/* A suffix of a trigger's name has fewer digits than this. */
+#define SUFFIX_DIGITS 8
+
+typedef struct KnownTable
+{
+	Oid relid; /* hash key */
+	List *triggers;
+} KnownTable;
 
 /* Returns InvalidOid if this database does not have the extension. */
 Oid
@@ -40,7 +57,7 @@ read_trigger(HeapTuple tuple, TupleDesc desc, Oid function)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
 	Installed *trigger;
-	char **arguments;
+	List *arguments = NIL;
 	char *next;
 	bool isnull;
 
@@ -50,11 +67,11 @@ read_trigger(HeapTuple tuple, TupleDesc desc, Oid function)
 		!heap_attisnull(tuple, Anum_pg_trigger_tgqual, desc))
 		return NULL;
 
-	arguments = palloc(sizeof(char *) * form->tgnargs);
-	next = VARDATA_ANY(DatumGetByteaPP(
+	next = VARDATA(DatumGetByteaPCopy(
 		heap_getattr(tuple, Anum_pg_trigger_tgargs, desc, &isnull)));
-	for (int i = 0; i < form->tgnargs; i++, next += strlen(next) + 1)
-		arguments[i] = next;
+	for (int i = 0; i < form->tgnargs - form->tgnargs % WATCH_ARGUMENTS;
+		 i++, next += strlen(next) + 1)
+		arguments = lappend(arguments, next);
 
 	trigger = palloc(sizeof(Installed));
 	*trigger = (Installed){form->oid,
@@ -62,7 +79,7 @@ read_trigger(HeapTuple tuple, TupleDesc desc, Oid function)
 						   pstrdup(NameStr(form->tgname)),
 						   form->tgenabled,
 						   OidIsValid(form->tgparentid),
-						   watches_from_arguments(arguments, form->tgnargs)};
+						   arguments};
 	return trigger;
 }
 
@@ -103,6 +120,84 @@ installed_on(Oid relid)
 	return installed_find(Anum_pg_trigger_tgrelid, relid);
 }
 
+/*
+ * Thousands of caches may share a trigger, and each checks it.  So what has
+ * been read is kept until the next invalidation.
+ */
+static List *
+known_triggers(Oid relid)
+{
+	static MemoryContext context;
+	static HTAB *tables;
+	static uint64 known_at;
+	KnownTable *table;
+
+	AcceptInvalidationMessages();
+	if (!context)
+		context = AllocSetContextCreate(CacheMemoryContext,
+										"cachethru known triggers",
+										ALLOCSET_SMALL_SIZES);
+	if (known_at != definitions_changes)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid),
+						   .entrysize = sizeof(KnownTable),
+						   .hcxt = context};
+
+		MemoryContextReset(context);
+		tables = hash_create("cachethru known triggers", 16, &control,
+							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		known_at = definitions_changes;
+	}
+	if (!(table = hash_search(tables, &relid, HASH_FIND, NULL)))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+		List *triggers = installed_on(relid);
+
+		MemoryContextSwitchTo(caller);
+		table = hash_search(tables, &relid, HASH_ENTER, NULL);
+		table->triggers = triggers;
+	}
+	return table->triggers;
+}
+
+/* A table's triggers, with one cache's arguments only, and with no names. */
+List *
+installed_for_cache(Oid relid, const char *cache_name)
+{
+	List *triggers = NIL;
+	ListCell *cell;
+
+	foreach(cell, known_triggers(relid))
+	{
+		const Installed *known = lfirst(cell);
+		Installed *trigger = palloc(sizeof(Installed));
+
+		*trigger = (Installed){known->oid,	   relid,			NULL,
+							   known->enabled, known->is_clone, NIL};
+		for (int i = 0; i < list_length(known->arguments); i += WATCH_ARGUMENTS)
+		{
+			if (strcmp(list_nth(known->arguments, i), cache_name) != 0)
+				continue;
+			for (int j = i; j < i + WATCH_ARGUMENTS; j++)
+				trigger->arguments = lappend(
+					trigger->arguments, pstrdup(list_nth(known->arguments, j)));
+		}
+		triggers = lappend(triggers, trigger);
+	}
+	return triggers;
+}
+
+List *
+installed_watches(const Installed *trigger)
+{
+	int count = list_length(trigger->arguments);
+	char **arguments = palloc(sizeof(char *) * count);
+
+	for (int i = 0; i < count; i++)
+		arguments[i] = list_nth(trigger->arguments, i);
+	return watches_from_arguments(arguments, count);
+}
+
 /* The one that is not inherited, or else one that is yet to be created. */
 Installed *
 installed_own(Oid relid)
@@ -121,37 +216,79 @@ installed_own(Oid relid)
 	return trigger;
 }
 
-static bool
-name_is_taken(const char *name)
+/* Of the trigger names that begin like the stem.  The stem itself counts as 1.
+ */
+static Bitmapset *
+taken_suffixes(const char *stem)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	bool is_taken;
+	SysScanDesc scan =
+		systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 
-	ScanKeyInit(&key, Anum_pg_trigger_tgname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum(name));
-	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 1, &key);
-	is_taken = HeapTupleIsValid(systable_getnext(scan));
+	/* A suffix may take the place of the stem's end. */
+	Size length =
+		Min(strlen(stem), NAMEDATALEN - SUFFIX_DIGITS - MAX_MULTIBYTE_CHAR_LEN);
+	Bitmapset *taken = NULL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		const char *name =
+			NameStr(((Form_pg_trigger) GETSTRUCT(tuple))->tgname);
+		const char *suffix;
+
+		if (strncmp(name, stem, length) != 0)
+			continue;
+		suffix = strrchr(name, '_') + 1;
+		if (strcmp(name, stem) == 0)
+			taken = bms_add_member(taken, 1);
+		if (strlen(suffix) < SUFFIX_DIGITS && strtol(suffix, NULL, 10) > 1)
+			taken = bms_add_member(taken, (int) strtol(suffix, NULL, 10));
+	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return is_taken;
+	return taken;
 }
 
 /* Unique in the database, or attaching one table to another could fail. */
 char *
 installed_choose_name(Oid relid)
 {
-	char *name = makeObjectName(EXTENSION_NAME, get_rel_name(relid), NULL);
+	char *stem = makeObjectName(EXTENSION_NAME, get_rel_name(relid), NULL);
+	Bitmapset *taken = taken_suffixes(stem);
+	int suffix = 1;
 
-	for (int suffix = 2; name_is_taken(name); suffix++)
-		name = makeObjectName(EXTENSION_NAME, get_rel_name(relid),
-							  psprintf("%d", suffix));
-	return name;
+	while (bms_is_member(suffix, taken))
+		suffix++;
+	return suffix == 1 ? stem :
+						 makeObjectName(EXTENSION_NAME, get_rel_name(relid),
+										psprintf("%d", suffix));
+}
+
+static List *
+argument_nodes(const Installed *trigger)
+{
+	List *nodes = NIL;
+	ListCell *cell;
+
+	if (list_length(trigger->arguments) > MAX_WATCHES * WATCH_ARGUMENTS)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("too many exact caches read table \"%s\"",
+					get_rel_name(trigger->relid)),
+			 errdetail(
+				 "Its trigger has room for %d, and a cache counts once for each way in which it reads the table.",
+				 MAX_WATCHES),
+			 errhint(
+				 "Use one cache with the tenant in its key, or consistency => 'ttl'.")));
+	foreach(cell, trigger->arguments)
+		nodes = lappend(nodes, makeString(lfirst(cell)));
+	return nodes;
 }
 
 /*
- * Create, replace or, with no watches, drop.  The caller has checked the
+ * Create, replace or, with no arguments, drop.  The caller has checked the
  * privileges: doing this in SQL would take the owner of every partition.
  */
 void
@@ -162,7 +299,7 @@ installed_write(const Installed *trigger)
 	ObjectAddress extension;
 	Identity caller;
 
-	if (trigger->watches == NIL)
+	if (trigger->arguments == NIL)
 	{
 		ObjectAddressSet(address, TriggerRelationId, trigger->oid);
 		performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
@@ -173,7 +310,7 @@ installed_write(const Installed *trigger)
 	statement->trigname = statement->replace ?
 							  trigger->name :
 							  installed_choose_name(trigger->relid);
-	statement->args = watches_to_arguments(trigger->watches);
+	statement->args = argument_nodes(trigger);
 	statement->row = true;
 	statement->timing = TRIGGER_TYPE_AFTER;
 	statement->events = EVENTS;

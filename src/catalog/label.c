@@ -16,7 +16,6 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -27,61 +26,40 @@
 #include "catalog/label.h"
 #include "compat.h"
 
-#define PROVIDER "cachethru"
-
 typedef struct LabelRow
 {
 	ObjectAddress object;
 	char *text;
 } LabelRow;
 
+/* Counts from zero.  Returns -1 if the text is no place in a key. */
 static int
 key_position(const char *text)
 {
-	int position = pg_strtoint32(text);
+	char *end;
+	long position = strtol(text, &end, 10);
 
-	if (position < 1 || position > MAX_KEY_COLUMNS)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("invalid key position \"%s\"", text),
-						errhint("Define caches with cache_create().")));
-	return position - 1;
+	return *end == '\0' && position >= 1 && position <= MAX_KEY_COLUMNS ?
+			   (int) position - 1 :
+			   -1;
 }
 
-/* Caches with one name share their stamp words, and so their invalidations. */
-static void
-check_name(const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, superuser() ? NIL : labels_named(label_read_all(), name))
-	{
-		if (!compat_owns_relation(((Label *) lfirst(cell))->relid, GetUserId()))
-			ereport(ERROR,
-					(errcode(ERRCODE_DUPLICATE_OBJECT),
-					 errmsg("another role's cache is named \"%s\"", name),
-					 errhint("Define caches with cache_create().")));
-	}
-}
-
-/* Called for SECURITY LABEL, which is how a dump restores a definition. */
-static void
-check_label(const ObjectAddress *object, const char *text)
+/* Raises an error unless it is valid.  Returns the cache's name, if it has one.
+ */
+char *
+label_check(const ObjectAddress *object, const char *text)
 {
 	if (object->classId != RelationRelationId)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("cachethru labels only relations and columns"),
 						errhint("Define caches with cache_create().")));
 	if (text && object->objectSubId == 0)
-		check_name(options_from_json(text).name);
-	else if (text)
-		key_position(text);
-	CacheInvalidateRelcacheByRelid(object->objectId);
-}
-
-void
-label_register_provider(void)
-{
-	register_label_provider(PROVIDER, check_label);
+		return options_from_json(text).name;
+	if (text && key_position(text) < 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("invalid key position \"%s\"", text),
+						errhint("Define caches with cache_create().")));
+	return NULL;
 }
 
 /* Our labels on one relation, or on all, each relation before its columns. */
@@ -108,7 +86,7 @@ read_rows(Oid relid)
 			heap_getattr(tuple, Anum_pg_seclabel_provider, desc, &isnull));
 		LabelRow *row;
 
-		if (strcmp(provider, PROVIDER) != 0)
+		if (strcmp(provider, LABEL_PROVIDER) != 0)
 			continue;
 		row = palloc(sizeof(LabelRow));
 		ObjectAddressSubSet(row->object, form->classoid, form->objoid,
@@ -123,17 +101,23 @@ read_rows(Oid relid)
 	return rows;
 }
 
-/* A label with these options, and its key columns yet to be filled in. */
-Label *
-label_make(Oid relid, char *json)
+static Label *
+make_unparsed(Oid relid, char *json)
 {
 	Label *label = palloc0(sizeof(Label));
-	CacheOptions *options = &label->options;
-	char relkind = get_rel_relkind(relid);
 
 	label->relid = relid;
 	label->json = json;
-	*options = options_from_json(json);
+	return label;
+}
+
+static Label *
+parse_options(Label *label)
+{
+	CacheOptions *options = &label->options;
+	char relkind = get_rel_relkind(label->relid);
+
+	*options = options_from_json(label->json);
 
 	/* It takes a trigger that sees every key, as a row. */
 	options->bloom &=
@@ -142,8 +126,15 @@ label_make(Oid relid, char *json)
 	return label;
 }
 
+/* A label with these options, and its key columns yet to be filled in. */
+Label *
+label_make(Oid relid, char *json)
+{
+	return parse_options(make_unparsed(relid, json));
+}
+
 static List *
-read_labels(Oid relid)
+read_unparsed(Oid relid)
 {
 	List *labels = NIL;
 	Label *label = NULL;
@@ -155,24 +146,36 @@ read_labels(Oid relid)
 
 		if (row->object.objectSubId == 0)
 		{
-			label = label_make(row->object.objectId, row->text);
+			label = make_unparsed(row->object.objectId, row->text);
 			labels = lappend(labels, label);
 		}
 		else if (row->object.objectSubId > 0 && label &&
-				 label->relid == row->object.objectId)
+				 label->relid == row->object.objectId &&
+				 key_position(row->text) >= 0)
 			label->key_attnos[key_position(row->text)] =
 				(AttrNumber) row->object.objectSubId;
 	}
 	return labels;
 }
 
-/* Returns NULL if the relation has no cache. */
+/*
+ * Leaves out the options, and so does not fail on a label from a later release.
+ * This and label_read() return NULL if the relation has no cache.
+ */
+Label *
+label_read_unparsed(Oid relid)
+{
+	List *labels = OidIsValid(relid) ? read_unparsed(relid) : NIL;
+
+	return labels ? linitial(labels) : NULL;
+}
+
 Label *
 label_read(Oid relid)
 {
-	List *labels = OidIsValid(relid) ? read_labels(relid) : NIL;
+	Label *label = label_read_unparsed(relid);
 
-	return labels ? linitial(labels) : NULL;
+	return label ? parse_options(label) : NULL;
 }
 
 void
@@ -201,36 +204,24 @@ label_require(Oid relid)
 List *
 label_read_all(void)
 {
-	return read_labels(InvalidOid);
-}
-
-/* Names are chosen unique, but an edited dump can repeat one. */
-List *
-labels_named(List *labels, const char *name)
-{
-	List *named = NIL;
+	List *labels = read_unparsed(InvalidOid);
 	ListCell *cell;
 
 	foreach(cell, labels)
-	{
-		if (strcmp(((Label *) lfirst(cell))->options.name, name) == 0)
-			named = lappend(named, lfirst(cell));
-	}
-	return named;
+		parse_options(lfirst(cell));
+	return labels;
 }
 
-/* A name that reads well in a dump.  It stays when the source is renamed. */
-char *
-label_choose_name(Oid relid)
+/* The OIDs of all relations that have a cache. */
+List *
+label_list_sources(void)
 {
-	List *labels = label_read_all();
-	char *stem = psprintf("%s.%s", get_namespace_name(get_rel_namespace(relid)),
-						  get_rel_name(relid));
-	char *name = stem;
+	List *sources = NIL;
+	ListCell *cell;
 
-	for (int suffix = 2; labels_named(labels, name) != NIL; suffix++)
-		name = psprintf("%s %d", stem, suffix);
-	return name;
+	foreach(cell, read_unparsed(InvalidOid))
+		sources = lappend_oid(sources, ((Label *) lfirst(cell))->relid);
+	return sources;
 }
 
 void
@@ -240,12 +231,12 @@ label_write(const Label *label)
 
 	label_remove(label->relid);
 	ObjectAddressSet(object, RelationRelationId, label->relid);
-	SetSecurityLabel(&object, PROVIDER, label->json);
+	SetSecurityLabel(&object, LABEL_PROVIDER, label->json);
 	for (int i = 0; i < label->options.key_count; i++)
 	{
 		object.objectSubId = label->key_attnos[i];
 		if (object.objectSubId != InvalidAttrNumber)
-			SetSecurityLabel(&object, PROVIDER, psprintf("%d", i + 1));
+			SetSecurityLabel(&object, LABEL_PROVIDER, psprintf("%d", i + 1));
 	}
 	CacheInvalidateRelcacheByRelid(label->relid);
 	CommandCounterIncrement();
@@ -257,7 +248,8 @@ label_remove(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, read_rows(relid))
-		SetSecurityLabel(&((LabelRow *) lfirst(cell))->object, PROVIDER, NULL);
+		SetSecurityLabel(&((LabelRow *) lfirst(cell))->object, LABEL_PROVIDER,
+						 NULL);
 
 	/* A fast-path call passes through none of the hooks that clear this. */
 	ddlstamps_only_analyzed = false;

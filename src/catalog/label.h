@@ -6,8 +6,11 @@
 #define CACHETHRU_LABEL_H
 
 #include "access/attnum.h"
+#include "catalog/objectaddress.h"
 
 #include "catalog/options.h"
+
+#define LABEL_PROVIDER "cachethru"
 
 typedef struct Label
 {
@@ -17,14 +20,14 @@ typedef struct Label
 	AttrNumber key_attnos[MAX_KEY_COLUMNS]; /* invalid if since dropped */
 } Label;
 
-extern void label_register_provider(void);
+extern char *label_check(const ObjectAddress *object, const char *text);
 extern Label *label_make(Oid relid, char *json);
 extern Label *label_read(Oid relid);
 extern void label_report_missing(Oid relid);
 extern Label *label_require(Oid relid);
 extern List *label_read_all(void);
-extern List *labels_named(List *labels, const char *name);
-extern char *label_choose_name(Oid relid);
+extern Label *label_read_unparsed(Oid relid);
+extern List *label_list_sources(void);
 extern void label_write(const Label *label);
 extern void label_remove(Oid relid);
 

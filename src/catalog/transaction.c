@@ -8,10 +8,12 @@
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
+#include "catalog/attempt.h"
 #include "catalog/ddlstamps.h"
 #include "catalog/definition.h"
 #include "catalog/follow.h"
 #include "catalog/notes.h"
+#include "catalog/prepared.h"
 #include "catalog/transaction.h"
 #include "compat.h"
 #include "shmem/jobs.h"
@@ -80,42 +82,124 @@ transaction_start_jobs(const Label *label)
 	if (!segment_attached)
 		return;
 	(void) registry_claim(label->relid);
+	transaction_schedule(CLEANUP_KEEP_RECORD, MyDatabaseId, label->relid);
 	if (label->options.bloom)
 		transaction_schedule(CLEANUP_START_FILTER, MyDatabaseId, label->relid);
 	if (options_keep_loaded(&label->options))
 		transaction_schedule(CLEANUP_START_REFRESH, MyDatabaseId, label->relid);
 }
 
-static void
-run_cleanup(const Scheduled *item, bool is_commit)
+static bool
+settle_prepared(void *argument)
 {
-	CacheId cache;
+	Oid relid = *(Oid *) argument;
+	Label *label = label_read(relid);
 
-	if (item->cleanup ==
-		(is_commit ? CLEANUP_RELEASE_ON_COMMIT : CLEANUP_RELEASE_ON_ABORT))
-		segment_release_caches(item->database, item->relid);
-	if (!is_commit || item->cleanup == CLEANUP_TIME_INVALIDATION ||
-		(cache = registry_find(item->database, item->relid)).generation == 0)
-		return;
+	if (label)
+		transaction_start_jobs(label);
+	else
+		transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+	return true;
+}
 
-	if (item->cleanup == CLEANUP_EMPTY_ON_COMMIT)
-		store_empty_cache(cache);
-	else if (item->cleanup == CLEANUP_START_FILTER)
+/*
+ * Call after COMMIT PREPARED or ROLLBACK PREPARED, with the sources that were
+ * marked before it.  The outcome stands, so this must not report a failure.
+ */
+void
+transaction_finish_prepared(List *marked)
+{
+	ListCell *cell;
+
+	foreach(cell, marked)
+	{
+		if (!prepared_is_marked(lfirst_oid(cell)))
+			(void) attempt(settle_prepared, &lfirst_oid(cell));
+	}
+}
+
+static inline bool
+needs_record(const Scheduled *item)
+{
+	return item->cleanup == CLEANUP_KEEP_RECORD ||
+		   item->cleanup == CLEANUP_START_FILTER ||
+		   item->cleanup == CLEANUP_START_REFRESH;
+}
+
+/*
+ * A cache may have been created and dropped in any order, and the catalog has
+ * the result.  After a PREPARE, there is none until the transaction finishes.
+ */
+static void
+settle_cleanups(bool is_prepare)
+{
+	Scheduled **link = &scheduled;
+
+	while (*link)
+	{
+		const Scheduled *item = *link;
+		bool is_postponed =
+			is_prepare &&
+			(needs_record(item) || item->cleanup == CLEANUP_RELEASE_ON_COMMIT);
+
+		if (is_postponed)
+			prepared_mark(item->relid);
+		if (is_postponed ||
+			(needs_record(item) && !label_read_unparsed(item->relid)))
+			*link = item->next;
+		else
+			link = &(*link)->next;
+	}
+}
+
+/* The store is searched once for all the caches that lose their entries. */
+static void
+remove_entries(const Scheduled *end, bool is_commit)
+{
+	Cleanup release =
+		is_commit ? CLEANUP_RELEASE_ON_COMMIT : CLEANUP_RELEASE_ON_ABORT;
+	CacheSet retired = {0};
+	CacheSet emptied = {0};
+
+	for (const Scheduled *item = scheduled; item != end; item = item->next)
+	{
+		if (item->cleanup == release)
+			segment_retire_caches(item->database, item->relid, &retired);
+		else if (is_commit && item->cleanup == CLEANUP_EMPTY_ON_COMMIT)
+			cacheset_add(&emptied, registry_find(item->database, item->relid));
+	}
+	store_empty_caches(&emptied);
+	segment_free_caches(&retired);
+}
+
+static void
+start_job(const Scheduled *item)
+{
+	CacheId cache = registry_claim(item->relid);
+
+	if (item->cleanup == CLEANUP_START_FILTER)
 		jobs_request(cache, JOB_FILTER, 0);
 	else if (item->cleanup == CLEANUP_START_REFRESH)
 		jobs_request(cache, JOB_REFRESH, 0);
 }
 
-/* Finish what a subtransaction and those within it scheduled. */
+/*
+ * Finish what a subtransaction and those within it scheduled.  Jobs come last,
+ * since a cache that was dropped and created again has just lost its record.
+ */
 static void
 run_cleanups(SubTransactionId since, bool is_commit)
 {
-	while (scheduled && scheduled->subtransaction >= since)
-	{
-		Scheduled *item = scheduled;
+	Scheduled *end = scheduled;
 
-		scheduled = item->next;
-		run_cleanup(item, is_commit);
+	while (end && end->subtransaction >= since)
+		end = end->next;
+	if (end != scheduled)
+		remove_entries(end, is_commit);
+	for (; scheduled != end; scheduled = scheduled->next)
+	{
+		if (is_commit && needs_record(scheduled))
+			start_job(scheduled);
 	}
 }
 
@@ -139,6 +223,7 @@ before_commit(bool is_prepare)
 	if (!segment_attached)
 		return;
 	stamps_set_floor();
+	settle_cleanups(is_prepare);
 	time_invalidations();
 	notes_stamp();
 	ddlstamps_stamp(is_prepare);

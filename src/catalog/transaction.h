@@ -13,6 +13,7 @@ typedef enum Cleanup
 	CLEANUP_RELEASE_ON_COMMIT,
 	CLEANUP_RELEASE_ON_ABORT,
 	CLEANUP_TIME_INVALIDATION,
+	CLEANUP_KEEP_RECORD,
 	CLEANUP_START_FILTER,
 	CLEANUP_START_REFRESH
 } Cleanup;
@@ -26,6 +27,7 @@ extern bool transaction_snapshot_is_imported;
 extern void transaction_init(void);
 extern void transaction_schedule(Cleanup cleanup, Oid database, Oid relid);
 extern void transaction_start_jobs(const Label *label);
+extern void transaction_finish_prepared(List *marked);
 extern void transaction_note_write(void);
 extern bool transaction_has_invalidated(Oid relid);
 

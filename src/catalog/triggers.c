@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
@@ -18,7 +19,9 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/cachenames.h"
 #include "catalog/extension.h"
+#include "catalog/identity.h"
 #include "catalog/installed.h"
 #include "catalog/locks.h"
 #include "catalog/rowkey.h"
@@ -26,8 +29,17 @@
 #include "catalog/watch.h"
 #include "compat.h"
 
+/* What one cache needs changed in one table's trigger. */
+typedef struct Revision
+{
+	Oid relid;
+	char *cache_name;
+	List *arguments; /* of the watches that it needs */
+	bool may_narrow; /* so that its other watches go */
+} Revision;
+
 static char *
-explain_gap(const Dependency *dependency)
+explain_gap(const Dependency *dependency, const char *cache_name)
 {
 	ListCell *leaf;
 	ListCell *cell;
@@ -37,13 +49,14 @@ explain_gap(const Dependency *dependency)
 		List *present = NIL;
 		List *firing = NIL;
 
-		foreach(cell, installed_on(lfirst_oid(leaf)))
+		foreach(cell, installed_for_cache(lfirst_oid(leaf), cache_name))
 		{
 			Installed *trigger = lfirst(cell);
+			List *watches = installed_watches(trigger);
 
-			present = list_concat(present, trigger->watches);
+			present = list_concat(present, watches);
 			if (trigger->enabled == TRIGGER_FIRES_ALWAYS)
-				firing = list_concat(firing, trigger->watches);
+				firing = list_concat(firing, watches);
 		}
 		foreach(cell, dependency->watches)
 		{
@@ -66,41 +79,9 @@ triggers_explain_gap(const Analysis *analysis)
 	char *gap = NULL;
 
 	for (int i = 0; !gap && i < list_length(analysis->dependencies); i++)
-		gap = explain_gap(list_nth(analysis->dependencies, i));
+		gap = explain_gap(list_nth(analysis->dependencies, i),
+						  analysis->label->options.name);
 	return gap;
-}
-
-/* What a trigger does for the other caches, leaving out any that are gone. */
-static List *
-other_watches(const Installed *trigger, const char *cache_name, List *labels)
-{
-	List *others = NIL;
-	ListCell *cell;
-
-	foreach(cell, trigger->watches)
-	{
-		Watch *watch = lfirst(cell);
-		int sources = list_length(labels_named(labels, watch->cache_name));
-
-		/* Under a repeated name, there is no telling whose watch is whose. */
-		if (sources > (strcmp(watch->cache_name, cache_name) == 0 ? 1 : 0))
-			others = lappend(others, watch);
-	}
-	return others;
-}
-
-static List *
-watches_of(const Installed *trigger, const char *cache_name)
-{
-	List *watches = NIL;
-	ListCell *cell;
-
-	foreach(cell, trigger->watches)
-	{
-		if (strcmp(((Watch *) lfirst(cell))->cache_name, cache_name) == 0)
-			watches = lappend(watches, lfirst(cell));
-	}
-	return watches;
 }
 
 static bool
@@ -149,130 +130,321 @@ triggers_may_narrow(const Analysis *analysis)
 		   compat_owns_relation(analysis->label->relid, GetUserId());
 }
 
-/*
- * Make every table that the cache reads watch for it, on behalf of a role. Only
- * if that is_requested, by cache_create(), is a disabled trigger enabled.
- */
-void
-triggers_install(const Analysis *analysis, Oid role, bool is_requested)
+/* The cache's arguments in the trigger that the table does not inherit. */
+static List *
+own_arguments(Oid relid, const char *cache_name)
+{
+	ListCell *cell;
+
+	foreach(cell, installed_for_cache(relid, cache_name))
+	{
+		if (!((Installed *) lfirst(cell))->is_clone)
+			return ((Installed *) lfirst(cell))->arguments;
+	}
+	return NIL;
+}
+
+static bool
+are_same_strings(List *these, List *those)
+{
+	ListCell *a;
+	ListCell *b;
+
+	forboth(a, these, b, those)
+	{
+		if (strcmp(lfirst(a), lfirst(b)) != 0)
+			return false;
+	}
+	return list_length(these) == list_length(those);
+}
+
+/* Raises an error if the trigger must change, and the role may not do that. */
+static bool
+needs_revision(const Analysis *analysis, const Dependency *dependency, Oid role,
+			   bool is_requested)
 {
 	const char *cache_name = analysis->label->options.name;
-	List *outdated = NIL;
-	List *locks = NIL;
-	List *labels;
+	List *present;
+
+	if (dependency->watches == NIL)
+		return false;
+	if (is_requested)
+		require_privileges(dependency->relid, role);
+	present = own_arguments(dependency->relid, cache_name);
+	if (are_same_strings(present, watches_to_arguments(dependency->watches)) &&
+		!(is_requested && explain_gap(dependency, cache_name)))
+		return false;
+	if (!triggers_may_narrow(analysis) && !explain_gap(dependency, cache_name))
+		return false;
+
+	if (present == NIL || !caller_vouches_for(dependency))
+		require_privileges(dependency->relid, role);
+	return true;
+}
+
+/*
+ * What it takes for every table that the cache reads to watch for it, on behalf
+ * of a role.  The result is for triggers_revise(), and outlives the analysis.
+ */
+List *
+triggers_plan(const Analysis *analysis, Oid role, bool is_requested,
+			  MemoryContext results)
+{
+	List *revisions = NIL;
 	ListCell *cell;
 
 	foreach(cell, analysis->dependencies)
 	{
 		Dependency *dependency = lfirst(cell);
-		List *present;
+		MemoryContext caller;
+		Revision *revision;
 
-		if (dependency->watches == NIL)
+		if (!needs_revision(analysis, dependency, role, is_requested))
 			continue;
-		if (is_requested)
-			require_privileges(dependency->relid, role);
-		present = watches_of(installed_own(dependency->relid), cache_name);
-		if (equal(watches_to_arguments(present),
-				  watches_to_arguments(dependency->watches)) &&
-			!(is_requested && explain_gap(dependency)))
-			continue;
-		if (!triggers_may_narrow(analysis) && !explain_gap(dependency))
-			continue;
-
-		if (present == NIL || !caller_vouches_for(dependency))
-			require_privileges(dependency->relid, role);
-		outdated = lappend(outdated, dependency);
-		locks =
-			locks_add_table(locks, dependency->relid, ShareRowExclusiveLock);
+		caller = MemoryContextSwitchTo(results);
+		revision = palloc(sizeof(Revision));
+		*revision = (Revision){dependency->relid,
+							   pstrdup(analysis->label->options.name),
+							   watches_to_arguments(dependency->watches),
+							   triggers_may_narrow(analysis)};
+		revisions = lappend(revisions, revision);
+		MemoryContextSwitchTo(caller);
 	}
-	if (outdated == NIL)
-		return;
+	return revisions;
+}
+
+/* Append the watch that starts at this place among the arguments. */
+static List *
+append_watch(List *result, List *arguments, int start)
+{
+	for (int i = start; i < start + WATCH_ARGUMENTS; i++)
+		result = lappend(result, list_nth(arguments, i));
+	return result;
+}
+
+static int
+compare_revisions(const ListCell *a, const ListCell *b)
+{
+	const Revision *first = lfirst(a);
+	const Revision *second = lfirst(b);
+
+	if (first->relid != second->relid)
+		return first->relid < second->relid ? -1 : 1;
+	return strcmp(first->cache_name, second->cache_name);
+}
+
+/* Search a sorted list.  Returns NULL if nothing compares equal to the key. */
+static void *
+search_list(List *list, void *key, list_sort_comparator compare)
+{
+	ListCell wanted = {.ptr_value = key};
+	ListCell *found =
+		list == NIL ? NULL :
+					  bsearch(&wanted, list_head(list), list_length(list),
+							  sizeof(ListCell),
+							  (int (*)(const void *, const void *)) compare);
+
+	return found ? lfirst(found) : NULL;
+}
+
+/* A trigger's watches, less those that are replaced or whose cache is gone. */
+static List *
+kept_arguments(const Installed *trigger, List *revisions)
+{
+	List *kept = NIL;
+
+	for (int i = 0; i < list_length(trigger->arguments); i += WATCH_ARGUMENTS)
+	{
+		Revision key = {.relid = trigger->relid,
+						.cache_name = list_nth(trigger->arguments, i)};
+		const Revision *revision =
+			search_list(revisions, &key, compare_revisions);
+
+		/* Under a repeated name, there is no telling whose watch is whose. */
+		if (cachenames_count(key.cache_name) >
+			(revision && revision->may_narrow ? 1 : 0))
+			kept = append_watch(kept, trigger->arguments, i);
+	}
+	return kept;
+}
+
+static bool
+has_watch(List *arguments, List *watch)
+{
+	for (int i = 0; i < list_length(arguments); i += WATCH_ARGUMENTS)
+	{
+		if (strcmp(list_nth(arguments, i), linitial(watch)) == 0 &&
+			are_same_strings(append_watch(NIL, arguments, i), watch))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_watches(Installed *trigger, const Revision *revision)
+{
+	bool has_others =
+		!revision->may_narrow || cachenames_count(revision->cache_name) > 1;
+
+	for (int i = 0; i < list_length(revision->arguments); i += WATCH_ARGUMENTS)
+	{
+		List *watch = append_watch(NIL, revision->arguments, i);
+
+		if (!has_others || !has_watch(trigger->arguments, watch))
+			trigger->arguments = list_concat(trigger->arguments, watch);
+	}
+}
+
+static inline Oid
+table_of(List *revisions, int position)
+{
+	return position >= 0 && position < list_length(revisions) ?
+			   ((Revision *) list_nth(revisions, position))->relid :
+			   InvalidOid;
+}
+
+/* Only if this is_requested, by cache_create(), is a disabled trigger enabled.
+ */
+void
+triggers_revise(List *revisions, bool is_requested)
+{
+	List *locks = NIL;
+
+	list_sort(revisions, compare_revisions);
+	for (int i = 0; i < list_length(revisions); i++)
+	{
+		if (table_of(revisions, i) != table_of(revisions, i - 1))
+			locks = locks_add_table(locks, table_of(revisions, i),
+									ShareRowExclusiveLock);
+	}
 
 	/* Read the triggers again once nobody else can change them. */
 	locks_acquire(locks, true);
-	labels = label_read_all();
-	foreach(cell, outdated)
+	for (int i = 0; i < list_length(revisions);)
 	{
-		Dependency *dependency = lfirst(cell);
-		Installed *trigger = installed_own(dependency->relid);
-		List *watches = other_watches(trigger, cache_name, labels);
-		ListCell *needed;
+		Installed *trigger = installed_own(table_of(revisions, i));
 
-		if (!triggers_may_narrow(analysis))
-			watches = trigger->watches;
-
-		foreach(needed, dependency->watches)
-		{
-			if (!watches_cover(watches, lfirst(needed)))
-				watches = lappend(watches, lfirst(needed));
-		}
-		trigger->watches = watches;
+		trigger->arguments = kept_arguments(trigger, revisions);
+		while (table_of(revisions, i) == trigger->relid)
+			add_watches(trigger, list_nth(revisions, i++));
 		if (is_requested || trigger->enabled != TRIGGER_DISABLED)
 			trigger->enabled = TRIGGER_FIRES_ALWAYS;
 		installed_write(trigger);
 	}
 }
 
-static bool
-needs_trigger(const Analysis *analysis, Oid relid)
+/* With no analysis, the cache is gone.  The result outlives the analysis. */
+Retirement *
+triggers_retirement(const char *cache_name, const Analysis *in_use,
+					MemoryContext results)
 {
-	const Dependency *dependency =
-		analysis ? analysis_dependency(analysis, relid) : NULL;
+	MemoryContext caller = MemoryContextSwitchTo(results);
+	Retirement *retirement = palloc0(sizeof(Retirement));
+	ListCell *cell;
 
-	return dependency && dependency->watches != NIL;
+	retirement->cache_name = pstrdup(cache_name);
+	foreach(cell, in_use ? in_use->dependencies : NIL)
+	{
+		const Dependency *dependency = lfirst(cell);
+
+		if (dependency->watches != NIL)
+			retirement->kept_tables =
+				lappend_oid(retirement->kept_tables, dependency->relid);
+	}
+	MemoryContextSwitchTo(caller);
+	return retirement;
+}
+
+static int
+compare_retirements(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((Retirement *) lfirst(a))->cache_name,
+				  ((Retirement *) lfirst(b))->cache_name);
+}
+
+/* The revisions that take the retired watches off a trigger, sorted. */
+static List *
+plan_removals(const Installed *trigger, List *retirements)
+{
+	List *revisions = NIL;
+
+	for (int i = 0; i < list_length(trigger->arguments); i += WATCH_ARGUMENTS)
+	{
+		Retirement key = {.cache_name = list_nth(trigger->arguments, i)};
+		const Retirement *retirement =
+			search_list(retirements, &key, compare_retirements);
+		Revision *revision;
+
+		if (!retirement ||
+			list_member_oid(retirement->kept_tables, trigger->relid))
+			continue;
+		revision = palloc(sizeof(Revision));
+		*revision = (Revision){trigger->relid, key.cache_name, NIL, true};
+		revisions = lappend(revisions, revision);
+	}
+	list_sort(revisions, compare_revisions);
+	return revisions;
+}
+
+static void
+remove_watches(Oid relid, List *retirements)
+{
+	Installed *trigger = installed_own(relid);
+
+	trigger->arguments =
+		kept_arguments(trigger, plan_removals(trigger, retirements));
+	if (OidIsValid(trigger->oid))
+		installed_write(trigger);
 }
 
 /*
- * Take a cache's watches off the tables that it no longer reads: all of them,
- * if in_use is NULL.  One that is left behind only costs its writers a little.
+ * Take caches' watches off the tables that they no longer read.  Without
+ * keep_trying, a busy table keeps them, which only costs its writers a little.
  */
 void
-triggers_prune(const char *cache_name, const Analysis *in_use, bool keep_trying)
+triggers_prune(List *retirements, bool keep_trying)
 {
-	List *labels = label_read_all();
 	List *tables = NIL;
 	List *locks = NIL;
 	ListCell *cell;
 
-	if (list_length(labels_named(labels, cache_name)) > (in_use ? 1 : 0))
+	if (retirements == NIL)
 		return;
+	list_sort(retirements, compare_retirements);
 	foreach(cell, installed_find(Anum_pg_trigger_tgfoid, installed_function()))
 	{
 		Installed *trigger = lfirst(cell);
+		List *removals =
+			trigger->is_clone ? NIL : plan_removals(trigger, retirements);
+		List *own_locks;
 
-		if (trigger->is_clone || watches_of(trigger, cache_name) == NIL ||
-			needs_trigger(in_use, trigger->relid))
+		if (removals == NIL)
+			continue;
+		own_locks = locks_add_table(NIL, trigger->relid,
+									kept_arguments(trigger, removals) ?
+										ShareRowExclusiveLock :
+										AccessExclusiveLock);
+		if (keep_trying)
+			locks = list_concat(locks, own_locks);
+		else if (!locks_acquire(own_locks, false))
 			continue;
 		tables = lappend_oid(tables, trigger->relid);
-		locks = locks_add_table(locks, trigger->relid,
-								other_watches(trigger, cache_name, labels) ?
-									ShareRowExclusiveLock :
-									AccessExclusiveLock);
 	}
-	if (tables == NIL || !locks_acquire(locks, keep_trying))
-		return;
 
-	labels = label_read_all();
+	locks_acquire(locks, true);
 	foreach(cell, tables)
-	{
-		Installed *trigger = installed_own(lfirst_oid(cell));
-
-		trigger->watches = other_watches(trigger, cache_name, labels);
-		if (OidIsValid(trigger->oid))
-			installed_write(trigger);
-	}
+		remove_watches(lfirst_oid(cell), retirements);
 }
 
-/* The names of the caches that a table's trigger serves. */
+/* The names of the caches that a table's trigger serves, some perhaps twice. */
 List *
 triggers_cache_names(Oid relid)
 {
+	List *arguments = installed_own(relid)->arguments;
 	List *names = NIL;
-	ListCell *cell;
 
-	foreach(cell, installed_own(relid)->watches)
-		names = list_append_unique(
-			names, makeString(((Watch *) lfirst(cell))->cache_name));
+	for (int i = 0; i < list_length(arguments); i += WATCH_ARGUMENTS)
+		names = lappend(names, list_nth(arguments, i));
 	return names;
 }
 
@@ -293,6 +465,30 @@ triggers_restore_always(Oid oid)
 }
 
 /*
+ * The relation that a statement is about to change, or InvalidOid.  Whatever is
+ * wrong with the name is for the statement itself to report.
+ */
+static Oid
+find_target(const RangeVar *name)
+{
+	if (XactReadOnly || IsInParallelMode())
+		return InvalidOid;
+	if (!name->schemaname)
+		return RelnameGetRelid(name->relname);
+	return get_relname_relid(name->relname,
+							 LookupNamespaceNoError(name->schemaname));
+}
+
+/* Unlike PostgreSQL's check, this does not fail if the table has just gone. */
+static bool
+caller_owns(Oid relid)
+{
+	Oid owner = identity_owner(relid);
+
+	return OidIsValid(owner) && has_privs_of_role(GetUserId(), owner);
+}
+
+/*
  * A dump creates some views late, by replacing them, and following that may
  * have installed a trigger that the dump is now about to create.
  */
@@ -305,10 +501,10 @@ triggers_make_way(const CreateTrigStmt *statement)
 	if (statement->replace || strcmp(NameListToString(statement->funcname),
 									 INTERNAL_SCHEMA "." TRIGGER_FUNCTION) != 0)
 		return;
-	relid = RangeVarGetRelid(statement->relation, NoLock, false);
+	relid = find_target(statement->relation);
 	trigger = installed_own(relid);
-	trigger->watches = NIL;
-	if (OidIsValid(trigger->oid) && compat_owns_relation(relid, GetUserId()))
+	trigger->arguments = NIL;
+	if (OidIsValid(trigger->oid) && caller_owns(relid))
 		installed_write(trigger);
 }
 
@@ -330,10 +526,12 @@ find_clashes(Oid parent, Oid table, LOCKMODE partition_lock)
 	return clashes;
 }
 
+/* The statement needs neither the partitions' owners nor their schemas. */
 static void
 rename_trigger(const Installed *trigger)
 {
 	RenameStmt *rename = makeNode(RenameStmt);
+	Identity caller;
 
 	rename->renameType = OBJECT_TRIGGER;
 	rename->relation =
@@ -341,7 +539,9 @@ rename_trigger(const Installed *trigger)
 					 get_rel_name(trigger->relid), -1);
 	rename->subname = trigger->name;
 	rename->newname = installed_choose_name(trigger->relid);
+	caller = identity_assume(BOOTSTRAP_SUPERUSERID, 0);
 	renametrig(rename);
+	identity_restore(caller);
 	CommandCounterIncrement();
 }
 
@@ -359,14 +559,12 @@ triggers_prepare_attach(const AlterTableStmt *statement)
 
 	if (command->subtype != AT_AttachPartition)
 		return;
-	parent = RangeVarGetRelid(statement->relation, NoLock, true);
+	parent = find_target(statement->relation);
 	if (installed_on(parent) == NIL)
 		return;
-	table = RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock,
-							 true);
-	if (!OidIsValid(table) || find_clashes(parent, table, NoLock) == NIL ||
-		!compat_owns_relation(parent, GetUserId()) ||
-		!compat_owns_relation(table, GetUserId()))
+	table = find_target(castNode(PartitionCmd, command->def)->name);
+	if (!caller_owns(parent) || !caller_owns(table) ||
+		find_clashes(parent, table, NoLock) == NIL)
 		return;
 
 	/* These are the command's own locks, in its order. */

@@ -1,17 +1,20 @@
 /*
  * utility.c
  *		The hooks through which users' DDL and transaction commands are seen.
+ *
+ * They run in every database, with or without the extension.  So they leave it
+ * to the statement to look up its names and to raise its errors.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
@@ -19,9 +22,11 @@
 #include "tcop/utility.h"
 #include "utils/syscache.h"
 
+#include "catalog/callers.h"
 #include "catalog/ddlstamps.h"
 #include "catalog/extension.h"
 #include "catalog/follow.h"
+#include "catalog/prepared.h"
 #include "catalog/transaction.h"
 #include "catalog/triggers.h"
 #include "catalog/utility.h"
@@ -38,8 +43,12 @@ remove_all_caches(void)
 {
 	ListCell *cell;
 
-	foreach(cell, label_read_all())
-		label_remove(((Label *) lfirst(cell))->relid);
+	foreach(cell, label_list_sources())
+	{
+		label_remove(lfirst_oid(cell));
+		transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId,
+							 lfirst_oid(cell));
+	}
 	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, InvalidOid);
 }
 
@@ -48,15 +57,31 @@ object_dropped(Oid class, Oid object, int column)
 {
 	if (class == RelationRelationId && column == 0)
 	{
-		Label *label = label_read(object);
-
-		if (label)
-			follow_note_drop(label);
+		follow_note_drop(object);
 		if (segment_attached)
 			ddlstamps_note_drop(object);
 	}
 	else if (class == ExtensionRelationId && object == extension_oid())
 		remove_all_caches();
+}
+
+/* A new object is not visible yet, so one that is has been replaced. */
+static void
+object_changed(Oid class, Oid object, int column, bool is_create)
+{
+	Oid view;
+
+	if (class == RelationRelationId)
+		follow_note_change(column != 0 ? CHANGE_COLUMN : CHANGE_RELATION,
+						   object);
+	else if (class == TriggerRelationId && !is_create)
+		follow_note_change(CHANGE_TRIGGER, object);
+	else if (class == ProcedureRelationId &&
+			 SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(object)))
+		follow_note_change(CHANGE_FUNCTION, object);
+	else if (class == RewriteRelationId && is_create &&
+			 (view = callers_view_of_rule(object)) != InvalidOid)
+		follow_note_change(CHANGE_VIEW, view);
 }
 
 static void
@@ -76,28 +101,8 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
 		object_dropped(class, object, column);
 	else if (access == OAT_TRUNCATE)
 		transaction_note_write();
-	else if (access == OAT_POST_ALTER && class == TriggerRelationId)
-		follow_note_change(CHANGE_TRIGGER, object);
-	else if ((access == OAT_POST_ALTER || access == OAT_POST_CREATE) &&
-			 class == RelationRelationId && column != 0)
-		follow_note_change(CHANGE_COLUMN, object);
-	else if (class == ProcedureRelationId &&
-			 (access == OAT_POST_ALTER ||
-			  (access == OAT_POST_CREATE &&
-			   SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(object)))))
-	{
-		/* A new function is not visible yet, so this one is being replaced. */
-		follow_note_change(CHANGE_FUNCTION, object);
-	}
-}
-
-static void
-note_replaced_view(const RangeVar *name)
-{
-	Oid relid = RangeVarGetRelid(name, NoLock, true);
-
-	if (OidIsValid(relid))
-		follow_note_change(CHANGE_VIEW, relid);
+	else if (access == OAT_POST_ALTER || access == OAT_POST_CREATE)
+		object_changed(class, object, column, access == OAT_POST_CREATE);
 }
 
 /* The database that a command needs nobody to be connected to, if any. */
@@ -138,9 +143,13 @@ static void
 clear_database(const char *name, bool is_copy)
 {
 	Oid database = get_database_oid(name, true);
+	HeapTuple tuple =
+		SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
 
-	if (OidIsValid(database) && (compat_owns_database(database, GetUserId()) ||
-								 (is_copy && has_createdb())))
+	if (tuple &&
+		(has_privs_of_role(GetUserId(),
+						   ((Form_pg_database) GETSTRUCT(tuple))->datdba) ||
+		 (is_copy && has_createdb())))
 		jobs_clear_database(database);
 }
 
@@ -161,6 +170,18 @@ only_analyzes(Node *statement)
 	return true;
 }
 
+static bool
+finishes_prepared(Node *statement)
+{
+	const TransactionStmt *command = (TransactionStmt *) statement;
+
+	return IsA(statement, TransactionStmt) && segment_attached &&
+		   (command->kind == TRANS_STMT_COMMIT_PREPARED ||
+			command->kind == TRANS_STMT_ROLLBACK_PREPARED) &&
+		   !RecoveryInProgress() && !IsTransactionBlock() &&
+		   !IsSubTransaction();
+}
+
 static void
 before_statement(Node *statement)
 {
@@ -168,9 +189,8 @@ before_statement(Node *statement)
 
 	if (database && segment_attached)
 		clear_database(database, IsA(statement, CreatedbStmt));
-	if (IsA(statement, TransactionStmt) && segment_attached &&
-		((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED &&
-		!RecoveryInProgress() && !IsTransactionBlock() && !IsSubTransaction())
+	if (finishes_prepared(statement) &&
+		((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED)
 		ddlstamps_commit_prepared();
 	else if (IsA(statement, VariableSetStmt) &&
 			 ((VariableSetStmt *) statement)->kind == VAR_SET_MULTI &&
@@ -182,11 +202,24 @@ before_statement(Node *statement)
 	else if (IsA(statement, AlterTableStmt) &&
 			 ((AlterTableStmt *) statement)->cmds != NIL)
 		triggers_prepare_attach((AlterTableStmt *) statement);
-	else if (IsA(statement, ViewStmt) && ((ViewStmt *) statement)->replace)
-		note_replaced_view(((ViewStmt *) statement)->view);
-	else if (IsA(statement, RuleStmt) &&
-			 ((RuleStmt *) statement)->event == CMD_SELECT)
-		note_replaced_view(((RuleStmt *) statement)->relation);
+}
+
+/* Defaults, constraints and the like are nothing to a trigger's arguments. */
+static bool
+may_change_columns(Node *statement)
+{
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt))
+		return true;
+	foreach(cell, ((AlterTableStmt *) statement)->cmds)
+	{
+		AlterTableType type = ((AlterTableCmd *) lfirst(cell))->subtype;
+
+		if (type == AT_AddColumn || type == AT_AlterColumnType)
+			return true;
+	}
+	return false;
 }
 
 static void
@@ -195,7 +228,10 @@ on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
 		   QueryEnvironment *environment, DestReceiver *receiver,
 		   QueryCompletion *completion)
 {
-	NodeTag tag = nodeTag(plan->utilityStmt);
+	uint64 start = follow_before_statement();
+	bool columns_may_change = may_change_columns(plan->utilityStmt);
+	List *marked =
+		finishes_prepared(plan->utilityStmt) ? prepared_list_marked() : NIL;
 
 	ddlstamps_only_analyzed =
 		context == PROCESS_UTILITY_TOPLEVEL && only_analyzes(plan->utilityStmt);
@@ -204,10 +240,10 @@ on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
 		plan, text, is_read_only, context, parameters, environment, receiver,
 		completion);
 
-	/* These two may run in an aborted transaction, or before its snapshot. */
-	if (context != PROCESS_UTILITY_SUBCOMMAND && tag != T_TransactionStmt &&
-		tag != T_VariableSetStmt)
-		follow_after_statement();
+	if (marked != NIL)
+		transaction_finish_prepared(marked);
+	if (context != PROCESS_UTILITY_SUBCOMMAND)
+		follow_after_statement(start, columns_may_change);
 }
 
 void

@@ -11,14 +11,12 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
-#include "nodes/value.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
 #include "catalog/options.h"
 #include "catalog/watch.h"
 
-#define WATCH_ARGUMENTS 3
 #define ALL_COLUMNS "*"
 
 static bool
@@ -83,7 +81,7 @@ key_text(const Watch *watch)
 			   terms;
 }
 
-/* Returns a list of String nodes. */
+/* Returns a list of new strings. */
 List *
 watches_to_arguments(List *watches)
 {
@@ -94,12 +92,11 @@ watches_to_arguments(List *watches)
 	{
 		Watch *watch = lfirst(cell);
 
-		arguments = lappend(arguments, makeString(watch->cache_name));
-		arguments = lappend(arguments, makeString(key_text(watch)));
-		arguments =
-			lappend(arguments, makeString(watch->reads_all ?
-											  ALL_COLUMNS :
-											  join_names(watch->read_names)));
+		arguments = lappend(arguments, pstrdup(watch->cache_name));
+		arguments = lappend(arguments, key_text(watch));
+		arguments = lappend(arguments, watch->reads_all ?
+										   pstrdup(ALL_COLUMNS) :
+										   join_names(watch->read_names));
 	}
 	return arguments;
 }

@@ -9,6 +9,9 @@
 
 #include "catalog/words.h"
 
+/* How many a watch takes.  The first is the name of its cache. */
+#define WATCH_ARGUMENTS 3
+
 typedef struct Watch
 {
 	char *cache_name;

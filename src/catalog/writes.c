@@ -40,28 +40,43 @@ typedef struct Watcher
 
 typedef struct TriggerWatchers
 {
-	Oid trigger; /* hash key */
-	Oid relid;
+	Oid trigger;
 	bool is_valid;
 	MemoryContext context;
 	List *watchers;
 } TriggerWatchers;
 
-/* Entries are never removed, since firing sites point at them. */
-static HTAB *known_triggers;
+typedef struct WatchedTable
+{
+	Oid relid;		/* hash key */
+	List *triggers; /* never removed, since firing sites point at them */
+} WatchedTable;
+
+static HTAB *watched_tables;
+
+static void
+forget_triggers(const WatchedTable *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table ? table->triggers : NIL)
+		((TriggerWatchers *) lfirst(cell))->is_valid = false;
+}
 
 static void
 forget_table(Datum arg, Oid relid)
 {
 	HASH_SEQ_STATUS scan;
-	TriggerWatchers *entry;
+	WatchedTable *table;
 
-	hash_seq_init(&scan, known_triggers);
-	while ((entry = hash_seq_search(&scan)) != NULL)
+	if (OidIsValid(relid))
 	{
-		if (entry->relid == relid || !OidIsValid(relid))
-			entry->is_valid = false;
+		forget_triggers(hash_search(watched_tables, &relid, HASH_FIND, NULL));
+		return;
 	}
+	hash_seq_init(&scan, watched_tables);
+	while ((table = hash_seq_search(&scan)) != NULL)
+		forget_triggers(table);
 }
 
 static Watcher *
@@ -99,7 +114,6 @@ resolve_trigger(TriggerWatchers *entry, const Trigger *trigger, Relation table)
 		entry->context = AllocSetContextCreate(
 			CacheMemoryContext, "cachethru trigger", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(entry->context);
-	entry->relid = RelationGetRelid(table);
 	entry->watchers = NIL;
 
 	/* The writer's lock keeps the columns and the trigger as they are. */
@@ -111,24 +125,45 @@ resolve_trigger(TriggerWatchers *entry, const Trigger *trigger, Relation table)
 	entry->is_valid = true;
 }
 
-static TriggerWatchers *
-find_trigger(Oid trigger)
+static WatchedTable *
+find_table(Oid relid)
 {
-	TriggerWatchers *entry;
+	WatchedTable *table;
 	bool found;
 
-	if (!known_triggers)
+	if (!watched_tables)
 	{
 		HASHCTL control = {.keysize = sizeof(Oid),
-						   .entrysize = sizeof(TriggerWatchers)};
+						   .entrysize = sizeof(WatchedTable)};
 
-		known_triggers = hash_create("cachethru triggers", 16, &control,
+		watched_tables = hash_create("cachethru triggers", 16, &control,
 									 HASH_ELEM | HASH_BLOBS);
 		CacheRegisterRelcacheCallback(forget_table, 0);
 	}
-	entry = hash_search(known_triggers, &trigger, HASH_ENTER, &found);
+	table = hash_search(watched_tables, &relid, HASH_ENTER, &found);
 	if (!found)
-		*entry = (TriggerWatchers){.trigger = trigger};
+		table->triggers = NIL;
+	return table;
+}
+
+static TriggerWatchers *
+find_trigger(Oid relid, Oid trigger)
+{
+	WatchedTable *table = find_table(relid);
+	TriggerWatchers *entry;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, table->triggers)
+	{
+		if (((TriggerWatchers *) lfirst(cell))->trigger == trigger)
+			return lfirst(cell);
+	}
+	caller = MemoryContextSwitchTo(CacheMemoryContext);
+	entry = palloc0(sizeof(TriggerWatchers));
+	entry->trigger = trigger;
+	table->triggers = lcons(entry, table->triggers);
+	MemoryContextSwitchTo(caller);
 	return entry;
 }
 
@@ -230,7 +265,8 @@ writes_note(FiringSite *site, TupleTableSlot *old, TupleTableSlot *new)
 	ListCell *cell;
 
 	if (!entry || entry->trigger != site->trigger->tgoid)
-		entry = site->watchers = find_trigger(site->trigger->tgoid);
+		entry = site->watchers =
+			find_trigger(RelationGetRelid(site->table), site->trigger->tgoid);
 	if (!entry->is_valid)
 		resolve_trigger(entry, site->trigger, site->table);
 	foreach(cell, entry->watchers)

@@ -120,9 +120,12 @@ segment_reserve(void)
 	shmem_startup_hook = attach_memory;
 }
 
-/* Forget one cache, or with an invalid relid all those of a database. */
+/*
+ * Begin to forget one cache, or with an invalid relid all those of a database.
+ * segment_free_caches() must follow.
+ */
 void
-segment_release_caches(Oid database, Oid relid)
+segment_retire_caches(Oid database, Oid relid, CacheSet *retired)
 {
 	CacheId cache;
 
@@ -130,9 +133,29 @@ segment_release_caches(Oid database, Oid relid)
 	{
 		if (!registry_retire(cache))
 			continue;
-		store_empty_cache(cache);
 		filter_release(cache);
 		jobs_forget(cache);
-		registry_free(cache);
+		cacheset_add(retired, cache);
 	}
+}
+
+void
+segment_free_caches(const CacheSet *retired)
+{
+	store_empty_caches(retired);
+	for (int number = 0; number < retired->limit; number++)
+	{
+		if (cacheset_has(retired, number))
+			registry_free((CacheId){.number = number});
+	}
+}
+
+/* Both steps at once. */
+void
+segment_release_caches(Oid database, Oid relid)
+{
+	CacheSet retired = {0};
+
+	segment_retire_caches(database, relid, &retired);
+	segment_free_caches(&retired);
 }

@@ -7,6 +7,8 @@
 
 #include "storage/lwlock.h"
 
+#include "shmem/cacheset.h"
+
 /* False unless the library is in shared_preload_libraries. */
 extern bool segment_attached;
 
@@ -15,6 +17,8 @@ extern uint64 segment_seed;
 
 extern void segment_reserve(void);
 extern Size segment_size(void);
+extern void segment_retire_caches(Oid database, Oid relid, CacheSet *retired);
+extern void segment_free_caches(const CacheSet *retired);
 extern void segment_release_caches(Oid database, Oid relid);
 
 /* For the modules' attach functions, which must all take in a fixed order. */

@@ -644,26 +644,44 @@ store_list_keys(CacheId cache)
 	return keys;
 }
 
-/* Remove a cache's entries.  Cannot fail, so it is safe after a commit. */
-void
-store_empty_cache(CacheId cache)
+static int64
+count_entries(const CacheSet *caches)
 {
-	for (uint32 i = 0; i < partition_count; i++)
+	int64 count = 0;
+
+	for (int number = 0; number < caches->limit; number++)
+	{
+		if (cacheset_has(caches, number))
+			count += registry_read(number, COUNTER_ENTRIES);
+	}
+	return count;
+}
+
+/* Remove the caches' entries.  Cannot fail, so it is safe after a commit. */
+void
+store_empty_caches(const CacheSet *caches)
+{
+	for (uint32 i = 0; caches->limit > 0 && i < partition_count; i++)
 	{
 		const Partition *partition = &partitions[i];
 		uint32 position = 0;
+		int64 at_most;
 
 		LWLockAcquire(&partition->state->lock, LW_EXCLUSIVE);
-		while (position < pg_atomic_read_u32(partition->table.size) &&
-			   registry_read(cache.number, COUNTER_ENTRIES) > 0)
+		at_most = count_entries(caches);
+		while (at_most > 0 &&
+			   position < pg_atomic_read_u32(partition->table.size))
 		{
 			Slot *slot = &partition->table.slots[position];
 			Chunk chunk = slot_link(slot).chunk;
 
 			/* A removal moves another entry into this slot. */
 			if (chunk &&
-				header_at(partition, chunk)->cache_number == cache.number)
+				cacheset_has(caches, header_at(partition, chunk)->cache_number))
+			{
 				remove_entry(partition, slot);
+				at_most--;
+			}
 			else
 				position++;
 		}

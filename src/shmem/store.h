@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/timestamp.h"
 
-#include "shmem/registry.h"
+#include "shmem/cacheset.h"
 #include "shmem/slots.h"
 
 /* 4 kB of a caller's own, and room for lengths and a variant. */
@@ -101,7 +101,7 @@ extern StoreResult store_put(const StoreKey *key, EntryHeader header,
 extern void store_remove(const StoreKey *key, uint64 loaded_at);
 extern StoreKey *store_key_by_hash(CacheId cache, uint64 hash);
 extern List *store_list_keys(CacheId cache);
-extern void store_empty_cache(CacheId cache);
+extern void store_empty_caches(const CacheSet *caches);
 extern StoreUsage store_usage(void);
 
 static inline bool
