@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "api/rowtypes.h"
 #include "catalog/cachenames.h"
 #include "catalog/ddlstamps.h"
 #include "catalog/definition.h"
@@ -16,6 +17,8 @@
 #include "catalog/transaction.h"
 #include "catalog/unqueued.h"
 #include "catalog/utility.h"
+#include "lookup/folding.h"
+#include "lookup/planlocks.h"
 #include "settings.h"
 #include "shmem/jobs.h"
 #include "shmem/segment.h"
@@ -123,4 +126,7 @@ _PG_init(void)
 	transaction_init();
 	utility_init();
 	inert_init();
+	folding_init();
+	rowtypes_init();
+	planlocks_init();
 }

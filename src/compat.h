@@ -7,12 +7,15 @@
 
 #include "access/genam.h"
 #include "access/transam.h"
+#include "catalog/catalog.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "parser/parse_relation.h"
+#include "storage/lmgr.h"
 #include "storage/lock.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
@@ -49,6 +52,7 @@ typedef RTEPermissionInfo CompatPermission;
 #define COMPAT_CHECK_PERMS_ARGS range_table, permissions, report
 #define compat_permission(query, rte) \
 	getRTEPermissionInfo((query)->rteperminfos, rte)
+#define compat_add_permission(list, rte) addRTEPermissionInfo(list, rte)
 #define compat_owns_relation(relid, role) \
 	object_ownercheck(RelationRelationId, relid, role)
 #define compat_owns_database(database, role) \
@@ -84,6 +88,7 @@ typedef RangeTblEntry CompatPermission;
 #define COMPAT_CHECK_PERMS_PARAMS List *permissions, bool report
 #define COMPAT_CHECK_PERMS_ARGS permissions, report
 #define compat_permission(query, rte) (rte)
+#define compat_add_permission(list, rte) (rte)
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define compat_owns_database(database, role) \
 	pg_database_ownercheck(database, role)
@@ -125,6 +130,8 @@ compat_unexpanded(RangeTblEntry *rte)
 #define compat_proc_of(vxid) ProcNumberGetProc((vxid).procNumber)
 #define compat_wait_event(name) WaitEventExtensionNew(name)
 #define compat_is_json_query(node) IsA(node, JsonExpr)
+#define compat_holds_lock(relid, mode) \
+	CheckRelationOidLockedByMe(relid, mode, true)
 
 #else
 
@@ -133,6 +140,22 @@ compat_unexpanded(RangeTblEntry *rte)
 #define compat_wait_event(name) PG_WAIT_EXTENSION
 #define compat_is_json_query(node) false
 #define AmAutoVacuumWorkerProcess() IsAutoVacuumWorkerProcess()
+
+/* In this mode or a stronger one.  Core's function came in 15.8 and 16.4. */
+static inline bool
+compat_holds_lock(Oid relid, LOCKMODE mode)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(
+		tag, IsSharedRelation(relid) ? InvalidOid : MyDatabaseId, relid);
+	for (; mode <= MaxLockMode; mode++)
+	{
+		if (LockHeldByMe(&tag, mode))
+			return true;
+	}
+	return false;
+}
 
 #endif
 
@@ -158,6 +181,10 @@ compat_unexpanded(RangeTblEntry *rte)
 #define compat_is_virtual(attribute) \
 	((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define compat_group_exprs(rte) ((rte)->groupexprs)
+#define compat_run_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
+
+/* Do functions in SQL keep their plans from one query to the next? */
+#define COMPAT_KEEPS_FUNCTION_PLANS true
 #define compat_cast_sql_result(queries, type, desc) \
 	check_sql_fn_retval(queries, type, desc, PROKIND_FUNCTION, false)
 
@@ -170,6 +197,9 @@ compat_unexpanded(RangeTblEntry *rte)
 	index_beginscan(table, index, snapshot, keys, 0)
 #define compat_is_virtual(attribute) false
 #define compat_group_exprs(rte) NIL
+#define compat_run_to_end(query) \
+	ExecutorRun(query, ForwardScanDirection, 0, true)
+#define COMPAT_KEEPS_FUNCTION_PLANS false
 #if PG_VERSION_NUM >= 170000
 #define compat_cast_sql_result(queries, type, desc) \
 	check_sql_fn_retval(queries, type, desc, PROKIND_FUNCTION, false, NULL)

@@ -9,13 +9,12 @@
 #include "catalog/pg_type.h"
 #include "storage/sinval.h"
 #include "utils/array.h"
-#include "utils/arrayaccess.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "lookup/latelocks.h"
 
-/* Each key of a batch takes about 200 bytes while it is looked up. */
 #define MAX_BATCH_SIZE 1000000
 
 #define KNOWN_NAMES 64
@@ -64,7 +63,7 @@ arguments_require_owner(Oid relid)
 
 /* While we wait for the lock, the name may pass to another relation. */
 static Oid
-resolve_and_lock(const text *name)
+resolve_and_lock(const text *name, bool *is_late)
 {
 	Datum string = CStringGetDatum(text_to_cstring(name));
 
@@ -75,7 +74,7 @@ resolve_and_lock(const text *name)
 
 		if (relid == locked)
 			return relid;
-		reader_lock(relid);
+		*is_late |= reader_lock(relid);
 		if (messages == SharedInvalidMessageCounter)
 			return relid;
 		locked = relid;
@@ -84,7 +83,7 @@ resolve_and_lock(const text *name)
 
 /* Resolving a name would take a third of a single lookup's time. */
 static Oid
-lock_by_name(const text *name)
+lock_by_name(const text *name, bool *is_late)
 {
 	static KnownName known_names[KNOWN_NAMES];
 	Size length = VARSIZE_ANY_EXHDR(name);
@@ -92,7 +91,7 @@ lock_by_name(const text *name)
 
 	if (length >= sizeof(known->name) ||
 		strlen(namespace_search_path) >= sizeof(known->search_path))
-		return resolve_and_lock(name);
+		return resolve_and_lock(name, is_late);
 	known = &known_names[hash_bytes((const uint8 *) VARDATA_ANY(name),
 									(int) length) %
 						 KNOWN_NAMES];
@@ -101,13 +100,13 @@ lock_by_name(const text *name)
 		memcmp(known->name, VARDATA_ANY(name), length) == 0 &&
 		strcmp(known->search_path, namespace_search_path) == 0)
 	{
-		reader_lock(known->relid);
+		*is_late |= reader_lock(known->relid);
 		if (known->changes == definitions_changes)
 			return known->relid;
 	}
 
 	known->changes = 0;
-	known->relid = resolve_and_lock(name);
+	known->relid = resolve_and_lock(name, is_late);
 	known->role = GetUserId();
 	known->length = length;
 	memcpy(known->name, VARDATA_ANY(name), length);
@@ -118,7 +117,7 @@ lock_by_name(const text *name)
 }
 
 static Oid
-lock_by_row_type(Oid type)
+lock_by_row_type(Oid type, bool *is_late)
 {
 	Oid relid = get_typ_typrelid(type);
 
@@ -130,7 +129,7 @@ lock_by_row_type(Oid type)
 					format_type_be(type)),
 			 errhint("Pass the source's name as text, as in 'users', or its "
 					 "row type, as in NULL::users.")));
-	reader_lock(relid);
+	*is_late = reader_lock(relid);
 	return relid;
 }
 
@@ -159,6 +158,7 @@ arguments_open_site(FunctionCallInfo fcinfo, Form form)
 {
 	FmgrInfo *caller = fcinfo->flinfo;
 	CallSite *site = caller->fn_extra;
+	bool is_late = false; /* the statement's plan did not lock the source */
 	Oid relid;
 
 	if (!site)
@@ -168,16 +168,18 @@ arguments_open_site(FunctionCallInfo fcinfo, Form form)
 	site->only_input = NULL;
 
 	if (form == FORM_ROWS)
-		relid = lock_by_row_type(get_fn_expr_argtype(caller, 0));
+		relid = lock_by_row_type(get_fn_expr_argtype(caller, 0), &is_late);
 	else
 	{
 		require_source(fcinfo);
 		if (!source_is_constant(caller))
 			remember_name(site, fcinfo);
-		relid = lock_by_name(PG_GETARG_TEXT_PP(0));
+		relid = lock_by_name(PG_GETARG_TEXT_PP(0), &is_late);
 	}
 
 	site->reader = reader_open(relid);
+	site->is_outdated = is_late && latelocks_source_changed(
+									   &site->reader->definition->analysis);
 	site->epoch = site->reader->judged_in.epoch;
 	site->verdict_number = site->reader->verdict_number;
 	return site;
@@ -195,18 +197,6 @@ require_key_count(const Analysis *analysis, int given, const char *hint)
 							   analysis->key_count, given),
 				 errhint("%s", hint)));
 }
-
-/* A walk over the elements of an array argument, which may be NULL. */
-typedef struct Elements
-{
-	int count;
-	int next;
-	Oid type;
-	array_iter position;
-	int16 length;
-	bool by_value;
-	char alignment;
-} Elements;
 
 static Elements
 open_elements(FunctionCallInfo fcinfo, int argument)
@@ -262,12 +252,10 @@ arguments_key(FunctionCallInfo fcinfo, Reader *reader, Lookup *lookup)
 }
 
 /* The second argument, as an array of one-column keys. */
-Lookup *
-arguments_key_array(FunctionCallInfo fcinfo, Reader *reader, int *count)
+Elements
+arguments_key_array(FunctionCallInfo fcinfo, const Reader *reader)
 {
 	Elements elements = open_elements(fcinfo, 1);
-	KeyInput *input = NULL;
-	Lookup *lookups;
 
 	require_key_count(&reader->definition->analysis, 1,
 					  "A batch takes one-column keys. For others, call "
@@ -277,15 +265,20 @@ arguments_key_array(FunctionCallInfo fcinfo, Reader *reader, int *count)
 						errmsg("a batch cannot have more than %d keys",
 							   MAX_BATCH_SIZE),
 						errhint("Split it into several.")));
+	return elements;
+}
 
-	*count = elements.count;
-	lookups = palloc(sizeof(Lookup) * elements.count);
-	if (elements.count > 0)
-		input = key_input(reader, 0, elements.type);
-	for (int i = 0; i < elements.count; i++)
+Lookup *
+arguments_next_keys(Elements *keys, Reader *reader, int count)
+{
+	KeyInput *input = count > 0 ? key_input(reader, 0, keys->type) : NULL;
+	Lookup *lookups = palloc(sizeof(Lookup) * count);
+
+	Assert(keys->next + count <= keys->count);
+	for (int i = 0; i < count; i++)
 	{
 		key_begin(&lookups[i], 1);
-		set_from_element(&lookups[i], input, &elements);
+		set_from_element(&lookups[i], input, keys);
 	}
 	return lookups;
 }

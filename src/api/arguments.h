@@ -5,8 +5,16 @@
 #ifndef CACHETHRU_ARGUMENTS_H
 #define CACHETHRU_ARGUMENTS_H
 
+#include "utils/arrayaccess.h"
+
 #include "compat.h"
 #include "lookup/key.h"
+
+/*
+ * How planning.c marks a call that is all that its statement reads.  The field
+ * only guides deparsing, which knows no special syntax for our functions.
+ */
+#define ONLY_READ_FORMAT COERCE_SQL_SYNTAX
 
 /* What one place in a query remembers between its calls, in fn_extra. */
 typedef struct CallSite
@@ -18,14 +26,28 @@ typedef struct CallSite
 	KeyInput *only_input; /* if there is one key argument, once it is known */
 
 	text *source_name; /* if given by a name that can change between calls */
+	bool is_outdated;  /* the snapshot, for this source; see latelocks.c */
 } CallSite;
+
+/* A walk over the elements of an array argument, which may be NULL. */
+typedef struct Elements
+{
+	int count;
+	int next;
+	Oid type;
+	array_iter position;
+	int16 length;
+	bool by_value;
+	char alignment;
+} Elements;
 
 extern CallSite *arguments_open_site(FunctionCallInfo fcinfo, Form form);
 extern Oid arguments_relation(FunctionCallInfo fcinfo);
 extern void arguments_key(FunctionCallInfo fcinfo, Reader *reader,
 						  Lookup *lookup);
-extern Lookup *arguments_key_array(FunctionCallInfo fcinfo, Reader *reader,
-								   int *count);
+extern Elements arguments_key_array(FunctionCallInfo fcinfo,
+									const Reader *reader);
+extern Lookup *arguments_next_keys(Elements *keys, Reader *reader, int count);
 extern void arguments_require_owner(Oid relid);
 
 static inline bool

@@ -86,15 +86,17 @@ Datum
 cachethru_warm(PG_FUNCTION_ARGS)
 {
 	Oid relid = arguments_relation(fcinfo);
-	Lookup *lookups;
-	int count;
+	Reader *reader;
+	Elements keys;
 
 	arguments_require_owner(relid);
 	reader_lock(relid);
 	if (PG_NARGS() == 1)
 		PG_RETURN_INT64(warm_all(relid));
-	lookups = arguments_key_array(fcinfo, reader_open(relid), &count);
-	PG_RETURN_INT64(warm_keys(relid, lookups, count));
+	reader = reader_open(relid);
+	keys = arguments_key_array(fcinfo, reader);
+	PG_RETURN_INT64(warm_keys(
+		relid, arguments_next_keys(&keys, reader, keys.count), keys.count));
 }
 
 typedef struct Report

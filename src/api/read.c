@@ -7,10 +7,13 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
 #include "api/arguments.h"
-#include "lookup/answer.h"
+#include "api/rowtypes.h"
+#include "lookup/latelocks.h"
+#include "lookup/query.h"
 
 COMPAT_SQL_FUNCTION(cachethru_get_json);
 COMPAT_SQL_FUNCTION(cachethru_get_row);
@@ -19,12 +22,43 @@ COMPAT_SQL_FUNCTION(cachethru_get_many_json);
 COMPAT_SQL_FUNCTION(cachethru_get_many_rows);
 COMPAT_SQL_FUNCTION(cachethru_explain);
 
-static inline void
+/*
+ * A large batch is answered in parts, to bound its memory.  The planner's
+ * estimate sizes the first part, and each part's real size the next.
+ */
+#define SMALL_BATCH_KEYS 128
+#define MAX_PART_KEYS 32768
+#define PART_BYTES (8.0 * 1024 * 1024)
+
+/* What a miss takes besides its rows, most of it to make JSON. */
+#define KEY_OVERHEAD_BYTES 2048
+
+typedef void (*AnswerSink)(const Lookup *lookups, int count, void *result);
+
+/* For a call whose snapshot has turned out to be outdated; see latelocks.c. */
+static pg_noinline Datum
+call_again(FunctionCallInfo fcinfo)
+{
+	const FuncExpr *call = (FuncExpr *) fcinfo->flinfo->fn_expr;
+	Datum result;
+
+	latelocks_push_new_snapshot(call && IsA(call, FuncExpr) &&
+								call->funcformat == ONLY_READ_FORMAT);
+	((CallSite *) fcinfo->flinfo->fn_extra)->epoch = 0;
+	result = FunctionCallInvoke(fcinfo);
+	PopActiveSnapshot();
+	return result;
+}
+
+/* This and look_up_many() return false if it takes call_again(). */
+static inline bool
 look_up_one(FunctionCallInfo fcinfo, Form form, Lookup *lookup)
 {
 	CallSite *site = arguments_site(fcinfo, form);
 	Reader *reader = site->reader;
 
+	if (unlikely(site->is_outdated))
+		return false;
 	if (unlikely(!site->only_input) && PG_NARGS() == 2 &&
 		reader->definition->analysis.key_count == 1)
 		site->only_input =
@@ -37,16 +71,64 @@ look_up_one(FunctionCallInfo fcinfo, Form form, Lookup *lookup)
 	else
 		arguments_key(fcinfo, reader, lookup);
 	lookup_run(reader, form, lookup, 1);
+	return !lookup->answer.is_outdated;
 }
 
-static Lookup *
-look_up_many(FunctionCallInfo fcinfo, Form form, int *count)
+static bool
+answer_part(const Request *request, Elements *keys, int count, AnswerSink sink,
+			void *result)
 {
-	Reader *reader = arguments_site(fcinfo, form)->reader;
-	Lookup *lookups = arguments_key_array(fcinfo, reader, count);
+	Lookup *lookups = arguments_next_keys(keys, request->reader, count);
 
-	lookup_run(reader, form, lookups, *count);
-	return lookups;
+	lookup_answer(request, lookups, count);
+	for (int i = 0; i < count; i++)
+	{
+		if (unlikely(lookups[i].answer.is_outdated))
+			return false;
+	}
+	sink(lookups, count, result);
+	return true;
+}
+
+static pg_noinline bool
+answer_in_parts(const Request *request, Elements *keys, AnswerSink sink,
+				void *result)
+{
+	double key_bytes =
+		KEY_OVERHEAD_BYTES + query_expected_bytes(request->reader);
+	MemoryContext part_context = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru batch", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(part_context);
+	bool is_answered = true;
+
+	while (is_answered && keys->next < keys->count)
+	{
+		int count = 1 + (int) Min(PART_BYTES / key_bytes, MAX_PART_KEYS);
+
+		count = Min(count, keys->count - keys->next);
+		is_answered = answer_part(request, keys, count, sink, result);
+		key_bytes =
+			(double) MemoryContextMemAllocated(part_context, true) / count;
+		MemoryContextReset(part_context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(part_context);
+	return is_answered;
+}
+
+static bool
+look_up_many(FunctionCallInfo fcinfo, Form form, AnswerSink sink, void *result)
+{
+	const CallSite *site = arguments_site(fcinfo, form);
+	Elements keys = arguments_key_array(fcinfo, site->reader);
+	Request request;
+
+	if (unlikely(site->is_outdated))
+		return false;
+	lookup_begin(&request, site->reader, form, PURPOSE_SERVE);
+	return keys.count <= SMALL_BATCH_KEYS ?
+			   answer_part(&request, &keys, keys.count, sink, result) :
+			   answer_in_parts(&request, &keys, sink, result);
 }
 
 static inline void
@@ -68,7 +150,8 @@ cachethru_get_json(PG_FUNCTION_ARGS)
 {
 	Lookup lookup;
 
-	look_up_one(fcinfo, FORM_JSON, &lookup);
+	if (unlikely(!look_up_one(fcinfo, FORM_JSON, &lookup)))
+		return call_again(fcinfo);
 	require_one_row(&lookup.answer);
 	fcinfo->isnull = lookup.answer.row_count == 0;
 	PG_RETURN_POINTER(lookup.answer.json);
@@ -79,18 +162,28 @@ cachethru_get_row(PG_FUNCTION_ARGS)
 {
 	Lookup lookup;
 
-	look_up_one(fcinfo, FORM_ROWS, &lookup);
+	if (unlikely(!look_up_one(fcinfo, FORM_ROWS, &lookup)))
+		return call_again(fcinfo);
 	require_one_row(&lookup.answer);
 	fcinfo->isnull = lookup.answer.row_count == 0;
 	PG_RETURN_POINTER(lookup.answer.first_row);
 }
 
-static Datum
-return_rows(FunctionCallInfo fcinfo, const Lookup *lookups, int count)
+static Tuplestorestate *
+begin_rows(FunctionCallInfo fcinfo)
 {
+	const Reader *reader = arguments_site(fcinfo, FORM_ROWS)->reader;
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	rowtypes_require_layout(&reader->definition->analysis,
+							result->expectedDesc);
+	return result->setResult;
+}
+
+static void
+add_rows(const Lookup *lookups, int count, void *rows)
+{
 	for (int i = 0; i < count; i++)
 	{
 		for (int64 j = 0; j < lookups[i].answer.row_count; j++)
@@ -99,28 +192,35 @@ return_rows(FunctionCallInfo fcinfo, const Lookup *lookups, int count)
 			HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row),
 								   .t_data = row};
 
-			tuplestore_puttuple(result->setResult, &tuple);
+			tuplestore_puttuple(rows, &tuple);
 		}
 	}
-	return (Datum) 0;
 }
 
 Datum
 cachethru_rows(PG_FUNCTION_ARGS)
 {
+	Tuplestorestate *rows = begin_rows(fcinfo);
 	Lookup lookup;
 
-	look_up_one(fcinfo, FORM_ROWS, &lookup);
-	return return_rows(fcinfo, &lookup, 1);
+	if (unlikely(!look_up_one(fcinfo, FORM_ROWS, &lookup)))
+	{
+		tuplestore_end(rows);
+		return call_again(fcinfo);
+	}
+	add_rows(&lookup, 1, rows);
+	return (Datum) 0;
 }
 
 Datum
 cachethru_get_many_rows(PG_FUNCTION_ARGS)
 {
-	int count;
-	Lookup *lookups = look_up_many(fcinfo, FORM_ROWS, &count);
+	Tuplestorestate *rows = begin_rows(fcinfo);
 
-	return return_rows(fcinfo, lookups, count);
+	if (likely(look_up_many(fcinfo, FORM_ROWS, add_rows, rows)))
+		return (Datum) 0;
+	tuplestore_end(rows);
+	return call_again(fcinfo);
 }
 
 static inline const char *
@@ -130,44 +230,54 @@ element_json(const Answer *answer, Size *length)
 	return answer->json ? VARDATA(answer->json) : "null";
 }
 
-Datum
-cachethru_get_many_json(PG_FUNCTION_ARGS)
+/* Each element is followed by a comma. */
+static void
+add_json(const Lookup *lookups, int count, void *buffer)
 {
-	int count;
-	Lookup *lookups = look_up_many(fcinfo, FORM_JSON, &count);
-	Size size = VARHDRSZ + strlen("[]") + Max(count - 1, 0);
+	StringInfo array = buffer;
+	Size size = 0;
 	Size length;
-	text *array;
-	char *end;
 
-	if (PG_ARGISNULL(1))
-		PG_RETURN_NULL();
 	for (int i = 0; i < count; i++)
 	{
 		require_one_row(&lookups[i].answer);
 		element_json(&lookups[i].answer, &length);
-		size += length;
+		size += length + 1;
 	}
-	if (size > MaxAllocSize)
+	if (array->len + size >= MaxAllocSize)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 						errmsg("the JSON of this batch would exceed 1 GB"),
 						errhint("Split it into several.")));
 
-	array = palloc(size);
-	SET_VARSIZE(array, size);
-	end = VARDATA(array);
-	*end++ = '[';
+	enlargeStringInfo(array, (int) size);
 	for (int i = 0; i < count; i++)
 	{
 		const char *json = element_json(&lookups[i].answer, &length);
 
-		if (i > 0)
-			*end++ = ',';
-		memcpy(end, json, length);
-		end += length;
+		memcpy(array->data + array->len, json, length);
+		array->len += (int) length;
+		array->data[array->len++] = ',';
 	}
-	*end = ']';
-	PG_RETURN_TEXT_P(array);
+}
+
+Datum
+cachethru_get_many_json(PG_FUNCTION_ARGS)
+{
+	StringInfoData array;
+
+	initStringInfo(&array);
+	appendStringInfoSpaces(&array, VARHDRSZ);
+	appendStringInfoChar(&array, '[');
+	if (unlikely(!look_up_many(fcinfo, FORM_JSON, add_json, &array)))
+		return call_again(fcinfo);
+	if (PG_ARGISNULL(1))
+		PG_RETURN_NULL();
+
+	if (array.data[array.len - 1] == ',')
+		array.len--;
+	appendStringInfoChar(&array, ']');
+	SET_VARSIZE(array.data, array.len);
+	PG_RETURN_TEXT_P(array.data);
 }
 
 static Datum
@@ -204,7 +314,8 @@ cachethru_explain(PG_FUNCTION_ARGS)
 	TupleDesc desc;
 	Lookup lookup;
 
-	look_up_one(fcinfo, FORM_JSON, &lookup);
+	if (unlikely(!look_up_one(fcinfo, FORM_JSON, &lookup)))
+		return call_again(fcinfo);
 	values[OUTCOME] = CStringGetTextDatum(outcome_names[lookup.outcome]);
 	if (lookup.reason)
 		values[REASON] = CStringGetTextDatum(lookup.reason);

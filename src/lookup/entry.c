@@ -88,7 +88,7 @@ pack(const Request *request, const Answer *answer, bool with_rows,
 	 EntryHeader *header, const void **sections)
 {
 	Size limit = store_max_value_size();
-	Size rows = rows_size(answer);
+	Size rows = answer->spill ? SIZE_MAX : rows_size(answer);
 	Size json = has_storable_json(request, answer) ?
 					VARSIZE(answer->json) + sizeof(request->json_tag) :
 					0;
@@ -260,6 +260,9 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 			options, is_negative ? options->negative_ttl : options->ttl)};
 	PutRules rules = rules_for(request);
 	StoreResult result;
+
+	if (lookup->answer.is_outdated)
+		return true;
 
 	/* A load that outlasts the ttl can be served in no other way. */
 	rules.is_hot = entry_has_expired(&header);

@@ -1,184 +1,71 @@
 /*
  * query.c
  *		Loading keys with the plain query, as the caller and under its snapshot.
- *
- * What it loads is served to other roles, so every name in it is qualified and
- * search_path decides nothing.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
+#include "executor/executor.h"
 #include "optimizer/planner.h"
-#include "tcop/tcopprot.h"
 #include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/plancache.h"
+#include "utils/memutils.h"
 
-#include "catalog/watch.h"
 #include "compat.h"
-#include "lookup/answer.h"
+#include "lookup/folding.h"
+#include "lookup/latelocks.h"
+#include "lookup/plans.h"
 #include "lookup/query.h"
 
-/* They go with the definition's memory. */
-typedef struct Plans
+/* Adds each row of a query to the answer of its key. */
+typedef struct Collector
 {
-	SPIPlanPtr one_key;
-	SPIPlanPtr many_keys;
-	MemoryContextCallback on_reset;
-} Plans;
+	DestReceiver receiver;
+	const Analysis *analysis;
+	List *lookups; /* with several, a row ends with its key's place */
+	MemoryContext answer_context;
+	Datum *values; /* room for a row of the source */
+	bool *nulls;
+} Collector;
 
-static void
-free_plans(void *argument)
+static bool
+collect_row(TupleTableSlot *row, DestReceiver *receiver)
 {
-	Plans *plans = argument;
+	Collector *collector = (Collector *) receiver;
+	TupleDesc row_desc = collector->analysis->row_desc;
+	int column = 0;
+	int place = 0;
+	MemoryContext caller;
+	Lookup *lookup;
 
-	if (plans->one_key)
-		SPI_freeplan(plans->one_key);
-	if (plans->many_keys)
-		SPI_freeplan(plans->many_keys);
-}
-
-static Plans *
-plans_of(Reader *reader)
-{
-	MemoryContext context = reader->definition->context;
-
-	if (!reader->plans)
+	slot_getallattrs(row);
+	for (int i = 0; i < row_desc->natts; i++)
 	{
-		reader->plans = MemoryContextAllocZero(context, sizeof(Plans));
-		reader->plans->on_reset.func = free_plans;
-		reader->plans->on_reset.arg = reader->plans;
-		MemoryContextRegisterResetCallback(context, &reader->plans->on_reset);
+		if (TupleDescAttr(row_desc, i)->attisdropped)
+			continue;
+		collector->values[i] = row->tts_values[column];
+		collector->nulls[i] = row->tts_isnull[column++];
 	}
-	return reader->plans;
-}
+	if (list_length(collector->lookups) > 1)
+		place = (int) DatumGetInt64(row->tts_values[column++]) - 1;
+	Assert(column == row->tts_nvalid);
 
-/*
- * For a value of another type, "=" means what it would in the caller's query.
- */
-static void
-append_comparison(StringInfo sql, const KeyColumn *key, const char *value,
-				  Oid value_type)
-{
-	char *column = psprintf("s.%s", quote_identifier(key->name));
-
-	if (value_type == key->type.type && OidIsValid(key->type.equality))
-		generate_operator_clause(sql, column, key->declared_type,
-								 key->type.equality, value, value_type);
-	else
-		appendStringInfo(sql, "%s = %s", column, value);
-}
-
-static char *
-source_name(const Analysis *analysis)
-{
-	return quote_qualified_identifier(get_namespace_name(analysis->schema),
-									  analysis->source_name);
+	lookup = list_nth(collector->lookups, place);
+	caller = MemoryContextSwitchTo(collector->answer_context);
+	answer_add_values(&lookup->answer, row_desc, collector->values,
+					  collector->nulls);
+	MemoryContextSwitchTo(caller);
+	return true;
 }
 
 static void
-append_select(StringInfo sql, const Analysis *analysis)
+start_collecting(DestReceiver *receiver, int operation, TupleDesc desc)
 {
-	appendStringInfo(sql, "SELECT s.* FROM %s s", source_name(analysis));
 }
 
-/* A query for each key once.  With no key, it has one row of no columns. */
-char *
-query_all_keys(const Analysis *analysis)
+static void
+stop_collecting(DestReceiver *receiver)
 {
-	List *names = NIL;
-
-	for (int part = 0; part < analysis->key_count; part++)
-		names = lappend(names, analysis->keys[part].name);
-	return names == NIL ? "SELECT" :
-						  psprintf("SELECT DISTINCT %s FROM %s",
-								   join_names(names), source_name(analysis));
-}
-
-static SPIPlanPtr
-prepare(const char *sql, int count, Oid *types)
-{
-	SPIPlanPtr plan =
-		SPI_prepare_cursor(sql, count, types, CURSOR_OPT_PARALLEL_OK);
-
-	if (!plan)
-		elog(ERROR, "could not prepare \"%s\": %s", sql,
-			 SPI_result_code_string(SPI_result));
-	return plan;
-}
-
-/* Fills in the parameters' types: the key's own, unless others are given. */
-static char *
-one_key_sql(const Analysis *analysis, const Oid *given_types, Oid *types)
-{
-	StringInfo sql = makeStringInfo();
-
-	append_select(sql, analysis);
-	for (int part = 0; part < analysis->key_count; part++)
-	{
-		const KeyColumn *key = &analysis->keys[part];
-
-		types[part] = given_types ? given_types[part] : key->type.type;
-		appendStringInfoString(sql, part == 0 ? " WHERE " : " AND ");
-		append_comparison(sql, key, psprintf("$%d", part + 1), types[part]);
-	}
-	return sql->data;
-}
-
-static SPIPlanPtr
-prepare_one_key(const Analysis *analysis, const Oid *given_types)
-{
-	Oid types[MAX_KEY_COLUMNS];
-
-	return prepare(one_key_sql(analysis, given_types, types),
-				   analysis->key_count, types);
-}
-
-/* How many rows the planner expects a key to have. */
-double
-query_expected_rows(const Analysis *analysis)
-{
-	Oid types[MAX_KEY_COLUMNS];
-	char *sql = one_key_sql(analysis, NULL, types);
-	List *queries = pg_analyze_and_rewrite_fixedparams(
-		linitial(pg_parse_query(sql)), sql, types, analysis->key_count, NULL);
-
-	return standard_planner(linitial(queries), sql, 0, NULL)
-		->planTree->plan_rows;
-}
-
-/*
- * "= ANY" and joins are not pushed into a view's grouped subqueries, but a
- * parameter is, and OFFSET 0 makes each key one.  It also keeps the view's
- * order.  A table has neither, so the planner may join it as it likes.
- */
-static SPIPlanPtr
-prepare_many_keys(const Analysis *analysis)
-{
-	const KeyColumn *key = &analysis->keys[0];
-	Oid array_type = get_array_type(key->type.type);
-	StringInfo sql = makeStringInfo();
-
-	appendStringInfoString(sql,
-						   "SELECT r.*, k.place FROM pg_catalog.unnest($1) "
-						   "WITH ORDINALITY k(value, place), LATERAL (");
-	append_select(sql, analysis);
-	appendStringInfoString(sql, " WHERE ");
-	append_comparison(sql, key, "k.value", key->type.type);
-	if (analysis->runs_code || analysis->reads_foreign)
-		appendStringInfoString(sql, " OFFSET 0");
-	appendStringInfoString(sql, ") r");
-	return prepare(sql->data, 1, &array_type);
-}
-
-static SPIPlanPtr
-keep(SPIPlanPtr plan)
-{
-	SPI_keepplan(plan);
-	return plan;
 }
 
 /*
@@ -186,9 +73,9 @@ keep(SPIPlanPtr plan)
  * RENAME waits for none of our locks.  So the name may have passed on.
  */
 static void
-require_own_source(const Analysis *analysis, SPIPlanPtr plan, bool is_batch)
+require_own_source(const Analysis *analysis, const CachedPlanSource *source,
+				   bool is_batch)
 {
-	CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
 	Query *query = linitial(source->query_list);
 
 	if (is_batch)
@@ -202,83 +89,67 @@ require_own_source(const Analysis *analysis, SPIPlanPtr plan, bool is_batch)
 				 errhint("Run the statement again.")));
 }
 
-/* With several lookups, each row ends with the place of its key among them. */
 static void
-execute(const Request *request, SPIPlanPtr plan, Datum *parameters,
-		const char *nulls, List *lookups, MemoryContext result_context)
+execute(Collector *collector, CachedPlanSource *source,
+		ParamListInfo parameters, List *lookups)
 {
-	TupleDesc row_desc = request->definition->analysis.row_desc;
-	Datum *values = palloc(sizeof(Datum) * (row_desc->natts + 1));
-	bool *isnull = palloc(sizeof(bool) * (row_desc->natts + 1));
-	int status = SPI_execute_plan(plan, parameters, nulls, true, 0);
-	SPITupleTable *result = SPI_tuptable;
-	MemoryContext caller;
+	ResourceOwner owner = source->is_saved ? CurrentResourceOwner : NULL;
+	CachedPlan *plan = folding_get_plan(source, parameters, owner);
+	PlannedStmt *statement = linitial(plan->stmt_list);
+	bool is_outdated;
+	QueryDesc *query;
+	ListCell *cell;
 
-	if (status != SPI_OK_SELECT)
-		elog(ERROR, "could not read a cache's source: %s",
-			 SPI_result_code_string(status));
+	require_own_source(collector->analysis, source, list_length(lookups) > 1);
+	is_outdated = latelocks_partition_changed(collector->analysis, statement);
+	foreach(cell, is_outdated ? lookups : NIL)
+		((Lookup *) lfirst(cell))->answer.is_outdated = true;
 
-	require_own_source(&request->definition->analysis, plan,
-					   list_length(lookups) > 1);
+	collector->lookups = lookups;
+	query = CreateQueryDesc(statement, source->query_string,
+							GetActiveSnapshot(), InvalidSnapshot,
+							&collector->receiver, parameters, NULL, 0);
+	ExecutorStart(query, 0);
+	compat_run_to_end(query);
+	ExecutorFinish(query);
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	ReleaseCachedPlan(plan, owner);
+}
 
-	caller = MemoryContextSwitchTo(result_context);
-	for (uint64 row = 0; row < result->numvals; row++)
-	{
-		int columns = result->tupdesc->natts;
-		int place = 0;
-		Lookup *lookup;
+static ParamListInfo
+bind(const CachedPlanSource *source, const Datum *values, bool are_null)
+{
+	ParamListInfo parameters = makeParamList(source->num_params);
 
-		CHECK_FOR_INTERRUPTS();
-		heap_deform_tuple(result->vals[row], result->tupdesc, values, isnull);
-		if (list_length(lookups) > 1)
-			place = (int) DatumGetInt64(values[--columns]) - 1;
-
-		/* Open a gap for each dropped column. */
-		for (int i = row_desc->natts - 1; i >= columns; i--)
-		{
-			if (TupleDescAttr(row_desc, i)->attisdropped)
-				continue;
-			columns--;
-			values[i] = values[columns];
-			isnull[i] = isnull[columns];
-		}
-		lookup = list_nth(lookups, place);
-		answer_add_values(&lookup->answer, row_desc, values, isnull);
-	}
-	MemoryContextSwitchTo(caller);
-	SPI_freetuptable(result);
+	for (int i = 0; i < source->num_params; i++)
+		parameters->params[i] =
+			(ParamExternData){.value = values[i],
+							  .isnull = are_null,
+							  .pflags = PARAM_FLAG_CONST,
+							  .ptype = source->param_types[i]};
+	return source->num_params > 0 ? parameters : NULL;
 }
 
 static void
-load_one_key(const Request *request, Lookup *lookup,
-			 MemoryContext result_context)
+load_one_key(const Request *request, Collector *collector, Lookup *lookup)
 {
-	const Analysis *analysis = &request->definition->analysis;
-	Plans *plans = plans_of(request->reader);
-	char nulls[MAX_KEY_COLUMNS];
-	SPIPlanPtr plan;
+	CachedPlanSource *source =
+		lookup->kind == KEY_OF_OTHER_TYPE ?
+			plans_for_other_types(collector->analysis, lookup->types) :
+			plans_for_one_key(request);
 
-	if (lookup->kind == KEY_OF_OTHER_TYPE)
-		plan = prepare_one_key(analysis, lookup->types);
-	else if (!(plan = plans->one_key))
-		plan = plans->one_key = keep(prepare_one_key(analysis, NULL));
-
-	memset(nulls, lookup->kind == KEY_MATCHES_NOTHING ? 'n' : ' ',
-		   sizeof(nulls));
-	execute(request, plan, lookup->values, nulls, list_make1(lookup),
-			result_context);
-	if (lookup->kind == KEY_OF_OTHER_TYPE)
-		SPI_freeplan(plan);
+	execute(collector, source,
+			bind(source, lookup->values, lookup->kind == KEY_MATCHES_NOTHING),
+			list_make1(lookup));
 }
 
 static void
-load_many_keys(const Request *request, List *lookups,
-			   MemoryContext result_context)
+load_many_keys(const Request *request, Collector *collector, List *lookups)
 {
-	const Analysis *analysis = &request->definition->analysis;
-	Plans *plans = plans_of(request->reader);
+	CachedPlanSource *source = plans_for_many_keys(request);
 	Datum *keys = palloc(sizeof(Datum) * list_length(lookups));
-	const KeyType *type = &analysis->keys[0].type;
+	const KeyType *type = &collector->analysis->keys[0].type;
 	int16 length;
 	bool by_value;
 	char alignment;
@@ -289,9 +160,7 @@ load_many_keys(const Request *request, List *lookups,
 	get_typlenbyvalalign(type->type, &length, &by_value, &alignment);
 	array = PointerGetDatum(construct_array(
 		keys, list_length(lookups), type->type, length, by_value, alignment));
-	if (!plans->many_keys)
-		plans->many_keys = keep(prepare_many_keys(analysis));
-	execute(request, plans->many_keys, &array, NULL, lookups, result_context);
+	execute(collector, source, bind(source, &array, false), lookups);
 }
 
 /* unnest() would take arrays and rows apart. */
@@ -306,25 +175,69 @@ can_batch(const Analysis *analysis)
 void
 query_load(const Request *request, List *lookups)
 {
-	MemoryContext result_context = CurrentMemoryContext;
-	bool is_batch =
-		list_length(lookups) > 1 && can_batch(&request->definition->analysis);
+	const Analysis *analysis = &request->definition->analysis;
+	bool is_batch = list_length(lookups) > 1 && can_batch(analysis);
+	Collector collector = {
+		.receiver = {collect_row, start_collecting, stop_collecting,
+					 stop_collecting, DestNone},
+		.analysis = analysis,
+		.answer_context = CurrentMemoryContext,
+		.values = palloc0(sizeof(Datum) * analysis->row_desc->natts),
+		.nulls = palloc0(sizeof(bool) * analysis->row_desc->natts)};
+	MemoryContext query_context = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru load", ALLOCSET_DEFAULT_SIZES);
 	List *batch = NIL;
 	ListCell *cell;
 
-	SPI_connect();
+	MemoryContextSwitchTo(query_context);
 	foreach(cell, lookups)
 	{
 		Lookup *lookup = lfirst(cell);
 
 		if (is_batch && lookup->kind == KEY_ORDINARY)
-			batch = lappend(batch, lookup);
-		else
-			load_one_key(request, lookup, result_context);
+			continue;
+		load_one_key(request, &collector, lookup);
+		MemoryContextReset(query_context);
+	}
+	foreach(cell, is_batch ? lookups : NIL)
+	{
+		if (((Lookup *) lfirst(cell))->kind == KEY_ORDINARY)
+			batch = lappend(batch, lfirst(cell));
 	}
 	if (list_length(batch) == 1)
-		load_one_key(request, linitial(batch), result_context);
+		load_one_key(request, &collector, linitial(batch));
 	else if (batch != NIL)
-		load_many_keys(request, batch, result_context);
-	SPI_finish();
+		load_many_keys(request, &collector, batch);
+	MemoryContextSwitchTo(collector.answer_context);
+	MemoryContextDelete(query_context);
+}
+
+/* How many rows the planner expects a key to have. */
+double
+query_expected_rows(const Analysis *analysis)
+{
+	CachedPlanSource *source = plans_for_other_types(analysis, NULL);
+
+	return standard_planner(linitial(source->query_list), source->query_string,
+							0, NULL)
+		->planTree->plan_rows;
+}
+
+/* How large the planner expects a key's rows to be. */
+double
+query_expected_bytes(Reader *reader)
+{
+	if (reader->expected_bytes == 0)
+	{
+		CachedPlanSource *source =
+			plans_for_other_types(&reader->definition->analysis, NULL);
+		const Plan *plan = standard_planner(linitial(source->query_list),
+											source->query_string, 0, NULL)
+							   ->planTree;
+
+		reader->expected_bytes =
+			Max(plan->plan_rows, 1) *
+			(plan->plan_width + (int) SizeofHeapTupleHeader);
+	}
+	return reader->expected_bytes;
 }

@@ -7,8 +7,8 @@
 
 #include "lookup/lookup.h"
 
-extern char *query_all_keys(const Analysis *analysis);
 extern double query_expected_rows(const Analysis *analysis);
+extern double query_expected_bytes(Reader *reader);
 extern void query_load(const Request *request, List *lookups);
 
 #endif

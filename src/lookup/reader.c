@@ -15,6 +15,7 @@
 
 #include "catalog/notes.h"
 #include "catalog/transaction.h"
+#include "compat.h"
 #include "lookup/privileges.h"
 #include "lookup/reader.h"
 #include "lookup/variant.h"
@@ -49,18 +50,19 @@ create_reader(Definition *definition)
 	return reader;
 }
 
-/* Even if the lock is held already, hear of a REVOKE as a new query would. */
-void
+/*
+ * Returns whether the lock is new.  Even if not, hear of a REVOKE as a new
+ * query would.
+ */
+bool
 reader_lock(Oid relid)
 {
-	static Oid locked_relid;
-	static uint64 locked_epoch;
+	bool is_new = !compat_holds_lock(relid, AccessShareLock);
 
-	if (relid != locked_relid || locked_epoch != definitions_epoch)
+	if (is_new)
 		LockRelationOid(relid, AccessShareLock);
 	AcceptInvalidationMessages();
-	locked_relid = relid;
-	locked_epoch = definitions_epoch;
+	return is_new;
 }
 
 /* Take the other locks that the plain query would, unless a verdict has. */
@@ -156,8 +158,7 @@ any_locked_for_writing(List *relations)
 
 	foreach(cell, relations)
 	{
-		if (CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock,
-									   true))
+		if (compat_holds_lock(lfirst_oid(cell), RowExclusiveLock))
 			return true;
 	}
 	return false;

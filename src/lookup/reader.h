@@ -88,10 +88,11 @@ typedef struct Reader
 	struct ScanPath *probe;
 	List *steps;
 	int row_width;
+	double expected_bytes;
 	struct Plans *plans;
 } Reader;
 
-extern void reader_lock(Oid relid);
+extern bool reader_lock(Oid relid);
 extern Reader *reader_try_open(Oid relid);
 extern Reader *reader_open(Oid relid);
 extern Reader *reader_open_uncached(Oid relid, List *key_attnos);

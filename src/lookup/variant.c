@@ -76,6 +76,7 @@ static const Setting usual_settings[] = {
 };
 
 static StringInfoData scratch;
+static SettingsMemo all_usual_settings;
 
 static void
 init_memo(SettingsMemo *memo, int traits)
@@ -104,6 +105,7 @@ variant_init(Reader *reader)
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
 		initStringInfo(&scratch);
+		init_memo(&all_usual_settings, ~0);
 		MemoryContextSwitchTo(caller);
 	}
 }
@@ -263,4 +265,12 @@ variant_of_json(Reader *reader)
 		return 0;
 	begin_scratch(&reader->json_tag);
 	return digest_scratch(&reader->json_tag);
+}
+
+/* Of all the settings that built-in functions follow, whatever the source. */
+uint64
+variant_of_usual_settings(void)
+{
+	begin_scratch(&all_usual_settings);
+	return digest_scratch(&all_usual_settings);
 }

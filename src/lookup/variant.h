@@ -11,5 +11,6 @@ extern void variant_init(Reader *reader);
 extern List *variant_setting_names(const Reader *reader);
 extern uint64 variant_of_rows(Reader *reader);
 extern uint64 variant_of_json(Reader *reader);
+extern uint64 variant_of_usual_settings(void);
 
 #endif

@@ -16,6 +16,7 @@
 #include "lookup/entry.h"
 #include "lookup/key.h"
 #include "lookup/miss.h"
+#include "lookup/plans.h"
 #include "lookup/verify.h"
 
 static int
@@ -83,6 +84,9 @@ verify_entries(Reader *reader, DifferenceCallback report, void *argument)
 		return;
 	}
 
+	/* A plan that had led a load astray would agree with its entries. */
+	plans_forget(reader);
+
 	key_context = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru verify", ALLOCSET_DEFAULT_SIZES);
 	foreach(cell, store_list_keys(reader->cache))
@@ -97,7 +101,8 @@ verify_entries(Reader *reader, DifferenceCallback report, void *argument)
 
 			request.form = FORM_ROWS;
 			miss_read_source(&request, list_make1(&actual));
-			if (!answers_agree(&cached.answer, &actual.answer))
+			if (!actual.answer.is_outdated &&
+				!answers_agree(&cached.answer, &actual.answer))
 				report(&cached, &actual.answer, argument);
 		}
 		MemoryContextSwitchTo(caller);

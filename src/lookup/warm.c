@@ -12,7 +12,7 @@
 #include "utils/plancache.h"
 
 #include "lookup/key.h"
-#include "lookup/query.h"
+#include "lookup/plans.h"
 #include "lookup/warm.h"
 #include "shmem/progress.h"
 
@@ -145,7 +145,7 @@ warm_all(Oid relid)
 		return 0;
 	SPI_connect();
 	keys = SPI_cursor_open_with_args(
-		NULL, query_all_keys(&reader_open(relid)->definition->analysis), 0,
+		NULL, plans_all_keys_sql(&reader_open(relid)->definition->analysis), 0,
 		NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL | CURSOR_OPT_FAST_PLAN);
 	warming.total =
 		(int64) linitial_node(PlannedStmt, keys->stmts)->planTree->plan_rows;
