@@ -167,6 +167,32 @@ compat_holds_lock(Oid relid, LOCKMODE mode)
 #define compat_allows_subtransaction() (!IsInParallelMode())
 #endif
 
+/* 17 added JSON_TABLE.  No tree walker visits the paths that make its rows. */
+#if PG_VERSION_NUM >= 170000
+
+static inline List *
+compat_json_plan_paths(JsonTablePlan *plan)
+{
+	if (!plan)
+		return NIL;
+	if (IsA(plan, JsonTablePathScan))
+		return lcons(
+			((JsonTablePathScan *) plan)->path->value,
+			compat_json_plan_paths(((JsonTablePathScan *) plan)->child));
+	return list_concat(
+		compat_json_plan_paths(((JsonTableSiblingJoin *) plan)->lplan),
+		compat_json_plan_paths(((JsonTableSiblingJoin *) plan)->rplan));
+}
+
+#define compat_json_table_paths(function) \
+	compat_json_plan_paths((JsonTablePlan *) (function)->plan)
+
+#else
+
+#define compat_json_table_paths(function) NIL
+
+#endif
+
 /* 18 added arguments, virtual columns, and a range table entry for GROUP BY. */
 #if PG_VERSION_NUM >= 180000
 

@@ -19,6 +19,7 @@
 #include "catalog/analysis.h"
 #include "catalog/dependencies.h"
 #include "catalog/keymap.h"
+#include "catalog/operators.h"
 #include "catalog/relations.h"
 #include "catalog/types.h"
 #include "shmem/hash.h"
@@ -47,6 +48,7 @@ void
 analysis_needs_ttl(Analysis *analysis, const char *what, const char *culprit)
 {
 	analysis->reads_time_settings = true;
+	analysis->input_count++;
 	if (analysis->label->options.is_exact)
 		analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
 						"Move that out of the source, or accept answers of a "
@@ -85,7 +87,6 @@ analysis_dependency(const Analysis *analysis, Oid relid)
 static void
 examine_key(Analysis *analysis)
 {
-
 	analysis->key_count = analysis->label->options.key_count;
 	analysis->keys = palloc0(sizeof(KeyColumn) * analysis->key_count);
 	for (int part = 0; part < analysis->key_count; part++)
@@ -116,6 +117,17 @@ examine_key(Analysis *analysis)
 							"key column \"%s\" of type %s cannot be hashed",
 							key->name, format_type_be(column->atttypid));
 	}
+}
+
+/* Any value that the source handles may be in the records that it prints. */
+static void
+check_printed_fields(Analysis *analysis)
+{
+	ListCell *cell;
+
+	foreach(cell, analysis->unprintable_types)
+		type_check_printing(analysis, lfirst_oid(cell));
+	analysis->reads_time_settings |= analysis->has_time_fields;
 }
 
 bool
@@ -165,10 +177,11 @@ analysis_run(Analysis *analysis, const Label *label)
 	relations_visit(analysis, item, label->relid, true,
 					bms_make_singleton(-FirstLowInvalidHeapAttributeNumber),
 					(Actor){0});
-	if (analysis->prints_records && OidIsValid(analysis->unprintable_type))
-		type_check_printing(analysis, analysis->unprintable_type);
-	if (analysis->prints_records && analysis->has_time_fields)
-		analysis->reads_time_settings = true;
+	for (int part = 0; part < analysis->key_count; part++)
+		operators_visit_type(analysis, analysis->keys[part].declared_type,
+							 (Actor){0});
+	if (analysis->prints_records)
+		check_printed_fields(analysis);
 
 	if (label->options.is_exact && !analysis->obstacle.message)
 	{

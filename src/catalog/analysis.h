@@ -141,11 +141,19 @@ typedef struct Analysis
 	bool reads_unknown;
 	bool is_parallel_unsafe;
 
+	/*
+	 * The plan of a SQL function's body may hold, as a constant, a value that
+	 * depends on a table, a setting, the role or the clock.
+	 */
+	bool has_frozen_body;
+
 	/* While analyzing. */
 	List *levels;	  /* see keymap.h */
 	List *open_views; /* that we are inside */
 	List *open_functions;
-	Oid unprintable_type; /* of some column, if it has TRAIT_PRINTS_CATALOG */
+	int input_count; /* grows with each read of a table, setting, role or clock
+					  */
+	List *unprintable_types; /* of columns, with TRAIT_PRINTS_CATALOG */
 	bool has_time_fields;
 	bool prints_records;
 } Analysis;

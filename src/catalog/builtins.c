@@ -14,6 +14,8 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "nodes/primnodes.h"
+#include "utils/fmgrprotos.h"
 #include "utils/syscache.h"
 
 #include "catalog/builtins.h"
@@ -28,7 +30,7 @@ typedef struct Rule
 	"concat concat_ws format array_to_string array_to_json row_to_json to_json " \
 	"to_jsonb json*_build_* json*_agg*"
 
-/* These are labelled IMMUTABLE, in some version or for some argument types. */
+/* These are labelled IMMUTABLE, in some version. */
 static const Rule immutable_rules[] = {
 	{BUILTIN_ZONED,
 	 "age timezone date_trunc date_add date_subtract generate_series"},
@@ -53,6 +55,7 @@ static const Rule mutable_rules[] = {
 	{BUILTIN_SESSION_ROLE, "session_user"},
 	{BUILTIN_DATABASE_NAME, "current_database"},
 	{BUILTIN_SETTING, "current_setting"},
+	{BUILTIN_ENCODING, "pg_client_encoding *send"},
 	{BUILTIN_CLOCK, "now transaction_timestamp statement_timestamp "
 					"clock_timestamp timeofday timetz jsonb_path_*_tz"},
 	{BUILTIN_VOLATILE, "random random_normal gen_random_uuid uuidv? pg_sleep* "
@@ -108,15 +111,68 @@ apply_rules(const Rule *rules, Size count, const char *name, Builtin otherwise)
 	return otherwise;
 }
 
-/* For a function in C, or an aggregate. */
+/* A jsonpath's date and time methods follow the time zone. */
+bool
+builtin_path_has_datetimes(Node *path)
+{
+	char *text;
+
+	if (!IsA(path, Const))
+		return true;
+	if (((Const *) path)->constisnull)
+		return false;
+
+	/* Keys are printed in quotes, so only methods match. */
+	text = DatumGetCString(
+		DirectFunctionCall1(jsonpath_out, ((Const *) path)->constvalue));
+	return strstr(text, ".date") || strstr(text, ".time");
+}
+
+static bool
+has_type(const FormData_pg_proc *function, Oid type)
+{
+	for (int i = 0; i < function->pronargs; i++)
+	{
+		if (function->proargtypes.values[i] == type)
+			return true;
+	}
+	return function->prorettype == type;
+}
+
+static List *
+arguments_of(Node *call)
+{
+	if (call && IsA(call, FuncExpr))
+		return ((FuncExpr *) call)->args;
+	return call && IsA(call, OpExpr) ? ((OpExpr *) call)->args : NIL;
+}
+
+static Builtin
+classify_immutable(const FormData_pg_proc *function, Node *call)
+{
+	Builtin kind = apply_rules(immutable_rules, lengthof(immutable_rules),
+							   NameStr(function->proname), BUILTIN_PURE);
+
+	/* Those names also have variants for types that know no zone. */
+	if (kind == BUILTIN_ZONED && !has_type(function, TIMESTAMPTZOID) &&
+		!has_type(function, TIMETZOID))
+		return BUILTIN_PURE;
+	if (function->pronargs >= 2 &&
+		function->proargtypes.values[1] == JSONPATHOID &&
+		(list_length(arguments_of(call)) < 2 ||
+		 builtin_path_has_datetimes(lsecond(arguments_of(call)))))
+		return BUILTIN_ZONED;
+	return kind;
+}
+
+/* For a function in C, or an aggregate.  "call" is NULL if it is not known. */
 Builtin
-builtin_classify(const FormData_pg_proc *function)
+builtin_classify(const FormData_pg_proc *function, Node *call)
 {
 	const char *name = NameStr(function->proname);
 
 	if (function->provolatile == PROVOLATILE_IMMUTABLE)
-		return apply_rules(immutable_rules, lengthof(immutable_rules), name,
-						   BUILTIN_PURE);
+		return classify_immutable(function, call);
 
 	/* A time of day finds its zone's offset by today's date. */
 	if (function->prorettype == TIMETZOID)
@@ -144,7 +200,7 @@ builtin_has_side_effect(Oid function)
 	if (!HeapTupleIsValid(tuple))
 		return false;
 	has_side_effect[function] =
-		builtin_classify((Form_pg_proc) GETSTRUCT(tuple)) ==
+		builtin_classify((Form_pg_proc) GETSTRUCT(tuple), NULL) ==
 		BUILTIN_SIDE_EFFECT;
 	is_known[function] = true;
 	ReleaseSysCache(tuple);

@@ -12,11 +12,12 @@ typedef enum Builtin
 	BUILTIN_PURE,	/* its arguments and the usual settings */
 	BUILTIN_ZONED,	/* and the time zone or date style */
 	BUILTIN_PRINTS, /* and the text of its arguments' types */
-	BUILTIN_PARSES, /* and the input function of its result's type */
+	BUILTIN_PARSES, /* and the input functions of a row's fields */
 	BUILTIN_ROLE,
 	BUILTIN_SESSION_ROLE,
 	BUILTIN_DATABASE_NAME,
 	BUILTIN_SETTING,
+	BUILTIN_ENCODING, /* the client's, and perhaps the catalogs */
 	BUILTIN_CLOCK,
 	BUILTIN_VOLATILE, /* but the same for every role and session */
 	BUILTIN_RUNS_SQL,
@@ -25,7 +26,8 @@ typedef enum Builtin
 	BUILTIN_OTHER		 /* the catalogs or the server */
 } Builtin;
 
-extern Builtin builtin_classify(const FormData_pg_proc *function);
+extern Builtin builtin_classify(const FormData_pg_proc *function, Node *call);
+extern bool builtin_path_has_datetimes(Node *path);
 extern bool builtin_has_side_effect(Oid function);
 
 #endif

@@ -11,6 +11,16 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_amop.h"
+#include "catalog/pg_amproc.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_conversion.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_transform.h"
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
 #include "postmaster/autovacuum.h"
 #include "storage/sinval.h"
 #include "utils/lsyscache.h"
@@ -32,6 +42,22 @@ static const int catalog_caches[] = {
 	PROCOID,		  TSCONFIGMAP, TSDICTOID,		 USERMAPPINGOID,
 };
 
+/*
+ * More such catalogs, which change too seldom to deserve a callback each.  A
+ * change to one is announced as a change to pg_operator, which also makes every
+ * session look up the names in its kept plans again.
+ */
+static const Oid rare_catalogs[] = {
+	AccessMethodOperatorRelationId,
+	AccessMethodProcedureRelationId,
+	CollationRelationId,
+	ConversionRelationId,
+	OperatorClassRelationId,
+	TransformRelationId,
+	TSConfigRelationId,
+	TSDictionaryRelationId,
+};
+
 static const int role_caches[] = {AUTHOID, AUTHMEMROLEMEM};
 
 /* Has this transaction done nothing but VACUUM or ANALYZE? */
@@ -43,6 +69,8 @@ static int flying_count;
 static bool is_committing_prepared;
 
 static List *dropped_temporaries; /* in this transaction */
+
+static object_access_hook_type next_access_hook;
 
 void
 ddlstamps_on_catalog_change(SyscacheCallbackFunction callback)
@@ -212,8 +240,27 @@ land(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
 	dropped_temporaries = NIL;
 }
 
+static void
+announce_rare_change(ObjectAccessType access, Oid class, Oid object, int column,
+					 void *arg)
+{
+	if (access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
+		access == OAT_DROP)
+	{
+		for (Size i = 0; i < lengthof(rare_catalogs); i++)
+		{
+			if (rare_catalogs[i] == class)
+				CacheInvalidateCatalog(OperatorRelationId);
+		}
+	}
+	if (next_access_hook)
+		next_access_hook(access, class, object, column, arg);
+}
+
 void
 ddlstamps_init(void)
 {
 	RegisterResourceReleaseCallback(land, NULL);
+	next_access_hook = object_access_hook;
+	object_access_hook = announce_rare_change;
 }

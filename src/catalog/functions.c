@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -21,6 +22,8 @@
 
 #include "catalog/builtins.h"
 #include "catalog/functions.h"
+#include "catalog/literals.h"
+#include "catalog/operators.h"
 #include "catalog/sqlbody.h"
 #include "catalog/types.h"
 #include "compat.h"
@@ -39,6 +42,7 @@ note_unknown_reads(Analysis *analysis)
 	analysis->reads_unknown = analysis->reads_time_settings = true;
 	analysis->reads_role = analysis->reads_session_role = true;
 	analysis->reads_search_path = true;
+	analysis->input_count++;
 }
 
 static void
@@ -92,8 +96,9 @@ functions_note_database_name(Analysis *analysis)
 						 hash_step_string(0, get_database_name(MyDatabaseId)));
 }
 
-static void
-add_use(Analysis *analysis, Oid function, Oid role)
+/* The plain query needs EXECUTE, for this role or else for the caller. */
+void
+functions_add_use(Analysis *analysis, Oid function, Oid role)
 {
 	FunctionUse *use;
 	ListCell *cell;
@@ -109,17 +114,102 @@ add_use(Analysis *analysis, Oid function, Oid role)
 	analysis->function_uses = lappend(analysis->function_uses, use);
 }
 
+bool
+functions_is_in_c(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language == ClanguageId || language == INTERNALlanguageId;
+}
+
 static bool
-check_printed_argument(Node *node, Analysis *analysis)
+add_argument_type(Node *node, List **types)
 {
 	/* An aggregate wraps its arguments, and lists its ORDER BY beside them. */
 	if (node && IsA(node, TargetEntry))
 		node = (Node *) ((TargetEntry *) node)->expr;
 	if (node && IsA(node, List))
-		return expression_tree_walker(node, check_printed_argument, analysis);
+		return expression_tree_walker(node, add_argument_type, types);
 	if (node && !IsA(node, SortGroupClause))
-		type_check_printing(analysis, exprType(node));
+		*types = list_append_unique_oid(*types, exprType(node));
 	return false;
+}
+
+static List *
+argument_types(Node *call)
+{
+	List *types = NIL;
+
+	expression_tree_walker(call, add_argument_type, &types);
+	return types;
+}
+
+/* An expression turns its arguments into text, JSON or XML. */
+void
+functions_print_arguments(Analysis *analysis, Node *call)
+{
+	ListCell *cell;
+
+	foreach(cell, argument_types(call))
+		type_check_printing(analysis, lfirst_oid(cell));
+}
+
+/* One that takes or makes arrays, rows or ranges may compare their parts. */
+static void
+visit_comparisons(const Call *call)
+{
+	const FormData_pg_proc *function = call->function;
+	bool is_generic = false;
+	ListCell *cell;
+
+	for (int i = 0; i < function->pronargs; i++)
+		is_generic |= IsPolymorphicType(function->proargtypes.values[i]) ||
+					  function->proargtypes.values[i] == RECORDOID;
+	if (!call->node)
+		return;
+	foreach(cell, is_generic ? argument_types(call->node) : NIL)
+		operators_visit_type(call->analysis, lfirst_oid(cell), call->actor);
+	if (type_is_range(exprType(call->node)))
+		operators_visit_type(call->analysis, exprType(call->node), call->actor);
+}
+
+/* json_populate_record() takes the types of the fields from a row. */
+static void
+check_populated_row(const Call *call, Node *row)
+{
+	ListCell *cell;
+
+	if (IsA(row, RowExpr) && exprType(row) == RECORDOID)
+	{
+		foreach(cell, ((RowExpr *) row)->args)
+			check_populated_row(call, lfirst(cell));
+	}
+	else if (exprType(row) != RECORDOID && exprType(row) != RECORDARRAYOID)
+		type_check_parsing(call->analysis, exprType(row), call->actor);
+	else if (!IsA(row, Const) || !((Const *) row)->constisnull)
+	{
+		analysis_needs_ttl(call->analysis,
+						   "parses fields of unknown types through",
+						   name_of(call));
+		note_unknown_reads(call->analysis);
+	}
+}
+
+static void
+visit_parsing_builtin(const Call *call)
+{
+	/* Those with one argument follow a column definition list. */
+	if (!call->node || !IsA(call->node, FuncExpr))
+		functions_note_opaque(call);
+	else if (list_length(((FuncExpr *) call->node)->args) > 1)
+		check_populated_row(call, linitial(((FuncExpr *) call->node)->args));
+	else
+		type_check_parsing(call->analysis, exprType(call->node), call->actor);
 }
 
 static void
@@ -141,24 +231,27 @@ static void
 visit_builtin(const Call *call)
 {
 	Analysis *analysis = call->analysis;
+	Builtin kind = builtin_classify(call->function, call->node);
 
-	switch (builtin_classify(call->function))
+	if (kind == BUILTIN_PURE ?
+			call->function->provolatile != PROVOLATILE_IMMUTABLE :
+			kind != BUILTIN_PRINTS && kind != BUILTIN_PARSES)
+		analysis->input_count++;
+
+	switch (kind)
 	{
 		case BUILTIN_PURE:
+			visit_comparisons(call);
 			break;
 		case BUILTIN_ZONED:
 			analysis->reads_time_settings = true;
 			break;
 		case BUILTIN_PRINTS:
 			analysis->prints_records |= !call->node;
-			expression_tree_walker(call->node, check_printed_argument,
-								   analysis);
+			functions_print_arguments(analysis, call->node);
 			break;
 		case BUILTIN_PARSES:
-			if (call->node)
-				type_check_parsing(analysis, exprType(call->node));
-			else
-				functions_note_opaque(call);
+			visit_parsing_builtin(call);
 			break;
 		case BUILTIN_SESSION_ROLE:
 			analysis->reads_role = analysis->reads_session_role = true;
@@ -194,12 +287,41 @@ visit_builtin(const Call *call)
 			refuse_side_effect(analysis, "has a side effect through",
 							   name_of(call));
 			break;
+		case BUILTIN_ENCODING:
 		case BUILTIN_OTHER:
+			if (kind == BUILTIN_ENCODING)
+				analysis_add_setting(analysis, "client_encoding");
 			analysis_needs_ttl(
 				analysis, "reads the catalogs or the server's state through",
 				name_of(call));
 			note_unknown_reads(analysis);
 			break;
+	}
+}
+
+/* The executor parses an aggregate's initial value for each query. */
+static void
+visit_initial_value(const Call *call, HeapTuple aggregate, AttrNumber attno,
+					Oid state_type)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(AGGFNOID, aggregate, attno, &isnull);
+	ListCell *cell;
+
+	if (isnull)
+		return;
+
+	/* A polymorphic state is made of the types of the arguments. */
+	foreach(cell, IsPolymorphicType(state_type) ? argument_types(call->node) :
+												  list_make1_oid(state_type))
+	{
+		Oid type = lfirst_oid(cell);
+
+		/* Nothing tells us when a name there comes to mean something else. */
+		if (type_traits(call->analysis, type) & TRAIT_PRINTS_CATALOG)
+			type_check_parsing(call->analysis, type, call->actor);
+		literals_visit(call->analysis, type, TextDatumGetCString(value),
+					   call->actor);
 	}
 }
 
@@ -213,14 +335,26 @@ visit_aggregate(const Call *call)
 				   form->aggcombinefn,	 form->aggserialfn,
 				   form->aggdeserialfn,	 form->aggmtransfn,
 				   form->aggminvtransfn, form->aggmfinalfn};
+	ListCell *cell;
 
 	for (Size i = 0; i < lengthof(parts); i++)
 	{
 		if (!OidIsValid(parts[i]))
 			continue;
-		add_use(call->analysis, parts[i], call->function->proowner);
+		functions_add_use(call->analysis, parts[i], call->function->proowner);
 		functions_visit(call->analysis, parts[i], NULL, call->actor);
 	}
+	visit_initial_value(call, tuple, Anum_pg_aggregate_agginitval,
+						form->aggtranstype);
+	visit_initial_value(call, tuple, Anum_pg_aggregate_aggminitval,
+						form->aggmtranstype);
+
+	/* The planner may answer with the first row in this order instead. */
+	operators_visit(call->analysis, form->aggsortop, call->actor);
+
+	/* Its parts do not know the types that they are called with. */
+	foreach(cell, argument_types(call->node))
+		operators_visit_type(call->analysis, lfirst_oid(cell), call->actor);
 }
 
 /* Returns zero if it is NULL. */
@@ -307,12 +441,21 @@ visit_user_function(const Call *call)
 		functions_note_opaque(call);
 }
 
+/* The planner replaces such a call by its result, if the arguments allow. */
+static bool
+may_be_folded(const Call *call)
+{
+	return call->node && call->function->prokind == PROKIND_FUNCTION &&
+		   call->function->provolatile == PROVOLATILE_IMMUTABLE;
+}
+
 /* "node" is the expression that calls the function, if there is one. */
 void
 functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 {
 	Call call = {.analysis = analysis, .node = node, .actor = actor};
 	bool is_builtin = function < FirstGenbkiObjectId;
+	int known_inputs = analysis->input_count;
 
 	check_stack_depth();
 	call.tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
@@ -321,7 +464,7 @@ functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 	call.function = (Form_pg_proc) GETSTRUCT(call.tuple);
 
 	if (node)
-		add_use(analysis, function, actor.current_role);
+		functions_add_use(analysis, function, actor.current_role);
 	analysis_fingerprint(
 		analysis,
 		hash_step(function, HeapTupleHeaderGetRawXmin(call.tuple->t_data)));
@@ -343,4 +486,7 @@ functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 		visit_user_function(&call);
 
 	analysis->open_functions = list_delete_last(analysis->open_functions);
+	if (!is_builtin && analysis->open_functions != NIL &&
+		analysis->input_count > known_inputs && may_be_folded(&call))
+		analysis->has_frozen_body = true;
 }

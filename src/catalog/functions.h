@@ -15,12 +15,15 @@ typedef struct Call
 	Analysis *analysis;
 	HeapTuple tuple;
 	Form_pg_proc function;
-	Node *node; /* NULL for a function that an aggregate or a window calls */
+	Node *node; /* NULL for one that the query does not name */
 	Actor actor;
 } Call;
 
 extern void functions_visit(Analysis *analysis, Oid function, Node *node,
 							Actor actor);
+extern void functions_add_use(Analysis *analysis, Oid function, Oid role);
+extern bool functions_is_in_c(Oid function);
+extern void functions_print_arguments(Analysis *analysis, Node *call);
 extern void functions_note_side_effect(Analysis *analysis);
 extern void functions_note_database_name(Analysis *analysis);
 

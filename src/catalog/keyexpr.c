@@ -37,25 +37,14 @@ has_plain_text(Oid type)
 }
 
 static bool
-is_zoned(Oid type)
-{
-	return type == TIMESTAMPTZOID || type == TIMETZOID;
-}
-
-static bool
-is_unsafe_function(Oid oid, void *context)
+is_unsafe_function(Oid oid, void *call)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
 	Form_pg_proc function;
-	bool takes_zone = false;
-	Builtin kind;
 
 	if (oid >= FirstGenbkiObjectId || !tuple)
 		return true;
 	function = (Form_pg_proc) GETSTRUCT(tuple);
-	kind = builtin_classify(function);
-	for (int i = 0; i < function->pronargs; i++)
-		takes_zone |= is_zoned(function->proargtypes.values[i]);
 
 	/* Text search reads dictionaries; output and quoting follow settings. */
 	return function->provolatile != PROVOLATILE_IMMUTABLE ||
@@ -63,8 +52,7 @@ is_unsafe_function(Oid oid, void *context)
 		   function->proretset || function->prorettype == CSTRINGOID ||
 		   function->prorettype == TSVECTOROID ||
 		   function->prorettype == TSQUERYOID ||
-		   !(kind == BUILTIN_PURE || (kind == BUILTIN_ZONED && !takes_zone &&
-									  !is_zoned(function->prorettype)));
+		   builtin_classify(function, call) != BUILTIN_PURE;
 }
 
 /* "AT TIME ZONE 'UTC'": only an abbreviation's meaning follows a setting. */
@@ -108,7 +96,7 @@ is_unsafe(Node *node, TupleDesc desc)
 		case T_FuncExpr:
 		case T_OpExpr:
 			if (!(IsA(node, FuncExpr) && names_its_zone((FuncExpr *) node)) &&
-				check_functions_in_node(node, is_unsafe_function, NULL))
+				check_functions_in_node(node, is_unsafe_function, node))
 				return true;
 			break;
 		case T_RelabelType:

@@ -12,16 +12,22 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/builtins.h"
 #include "catalog/functions.h"
 #include "catalog/keymap.h"
+#include "catalog/literals.h"
+#include "catalog/operators.h"
 #include "catalog/queries.h"
 #include "catalog/relations.h"
 #include "catalog/types.h"
@@ -36,7 +42,7 @@ typedef struct Walk
 	Analysis *analysis;
 	QueryLevel *level;
 	Actor actor;
-	const char *source_text; /* if the query is parsed anew for each use */
+	List *literals; /* A_Consts, if the query is parsed anew for each use */
 	Node *call;
 } Walk;
 
@@ -56,6 +62,7 @@ visit_called_function(Oid function, void *context)
 static void
 visit_value_function(Analysis *analysis, const SQLValueFunction *function)
 {
+	analysis->input_count++;
 	switch (function->op)
 	{
 		case SVFOP_CURRENT_ROLE:
@@ -86,38 +93,22 @@ visit_value_function(Analysis *analysis, const SQLValueFunction *function)
 static void
 visit_constant(const Walk *walk, const Const *constant)
 {
-	static const char *const clock_words[] = {"now", "today", "tomorrow",
-											  "yesterday"};
-	const char *literal;
-	Size length;
-	int traits;
+	ListCell *cell;
 
-	if (!walk->source_text || constant->location < 0)
-		return;
-	traits = type_traits(walk->analysis, constant->consttype);
-	if (!(traits & (TRAIT_TIME_SETTINGS | TRAIT_PARSES_UNSTABLY)))
-		return;
-	walk->analysis->reads_time_settings = true;
-
-	/* Quoting other than the plain kind makes us read on to the end. */
-	literal = walk->source_text + constant->location;
-	length =
-		literal[0] == '\'' ? 1 + strcspn(literal + 1, "'") : strlen(literal);
-	for (Size start = 0; start < length; start++)
+	foreach(cell, constant->location >= 0 ? walk->literals : NIL)
 	{
-		for (Size i = 0; i < lengthof(clock_words); i++)
-		{
-			if (pg_strncasecmp(literal + start, clock_words[i],
-							   strlen(clock_words[i])) == 0)
-				analysis_needs_ttl(walk->analysis, "reads the clock through",
-								   psprintf("'%s'", clock_words[i]));
-		}
+		A_Const *literal = lfirst(cell);
+
+		if (literal->location == constant->location &&
+			literals_visit(walk->analysis, constant->consttype,
+						   strVal(&literal->val), walk->actor))
+			walk->analysis->has_frozen_body = true;
 	}
 }
 
 /* A new constraint turns a result into an error. */
-static void
-visit_domain(Walk *walk, Oid domain)
+void
+queries_visit_domain(Analysis *analysis, Oid domain, Actor actor)
 {
 	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
 	HeapTuple type = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(domain));
@@ -126,8 +117,8 @@ visit_domain(Walk *walk, Oid domain)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	walk->analysis->checks_domains = true;
-	analysis_fingerprint(walk->analysis, hash_step(domain, form->typnotnull));
+	analysis->checks_domains = true;
+	analysis_fingerprint(analysis, hash_step(domain, form->typnotnull));
 
 	/* The type cache has them too, but runs them in part as it plans them. */
 	ScanKeyInit(&key, Anum_pg_constraint_contypid, BTEqualStrategyNumber,
@@ -142,14 +133,15 @@ visit_domain(Walk *walk, Oid domain)
 
 		if (isnull)
 			continue;
-		analysis_fingerprint(walk->analysis,
+		analysis_fingerprint(analysis,
 							 ((Form_pg_constraint) GETSTRUCT(tuple))->oid);
-		visit_node(stringToNode(TextDatumGetCString(check)), walk);
+		queries_visit_expression(
+			analysis, stringToNode(TextDatumGetCString(check)), actor);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	if (get_typtype(form->typbasetype) == TYPTYPE_DOMAIN)
-		visit_domain(walk, form->typbasetype);
+		queries_visit_domain(analysis, form->typbasetype, actor);
 }
 
 /* Any value may end up in an anonymous record, whose fields have no types. */
@@ -160,46 +152,174 @@ note_field_type(Analysis *analysis, Node *expression)
 
 	analysis->has_time_fields |= (traits & TRAIT_TIME_SETTINGS) != 0;
 	if (traits & TRAIT_PRINTS_CATALOG)
-		analysis->unprintable_type = exprType(expression);
+		analysis->unprintable_types = list_append_unique_oid(
+			analysis->unprintable_types, exprType(expression));
+}
+
+static void
+visit_row(const Walk *walk, RowExpr *row)
+{
+	ListCell *cell;
+
+	note_field_type(walk->analysis, (Node *) row);
+	foreach(cell, row->args)
+	{
+		note_field_type(walk->analysis, lfirst(cell));
+
+		/* Whatever compares the record cannot tell what is in it. */
+		if (row->row_typeid == RECORDOID)
+			operators_visit_type(walk->analysis, exprType(lfirst(cell)),
+								 walk->actor);
+	}
+}
+
+/* XMLTABLE and JSON_TABLE. */
+static void
+visit_table_function(const Walk *walk, TableFunc *function)
+{
+	ListCell *cell;
+
+	foreach(cell, function->coltypes)
+		type_check_parsing(walk->analysis, lfirst_oid(cell), walk->actor);
+	foreach(cell, compat_json_table_paths(function))
+	{
+		if (builtin_path_has_datetimes(lfirst(cell)))
+			analysis_needs_ttl(walk->analysis, "can read the clock through",
+							   "a path of JSON_TABLE");
+	}
+}
+
+/* The ways in which a node compares values, besides the functions it names. */
+static void
+visit_comparisons(Node *node, const Walk *walk)
+{
+	Analysis *analysis = walk->analysis;
+	ListCell *cell;
+
+	if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr))
+		operators_visit(analysis, ((OpExpr *) node)->opno, walk->actor);
+	else if (IsA(node, ScalarArrayOpExpr))
+		operators_visit(analysis, ((ScalarArrayOpExpr *) node)->opno,
+						walk->actor);
+	else if (IsA(node, RowCompareExpr))
+	{
+		foreach(cell, ((RowCompareExpr *) node)->opnos)
+			operators_visit(analysis, lfirst_oid(cell), walk->actor);
+		foreach(cell, ((RowCompareExpr *) node)->largs)
+			operators_visit_type(analysis, exprType(lfirst(cell)), walk->actor);
+	}
+	else if (IsA(node, SortGroupClause))
+	{
+		operators_visit(analysis, ((SortGroupClause *) node)->eqop,
+						walk->actor);
+		operators_visit(analysis, ((SortGroupClause *) node)->sortop,
+						walk->actor);
+	}
+	else if (IsA(node, MinMaxExpr))
+		operators_visit_type(analysis, exprType(node), walk->actor);
+	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref)
+		operators_visit_type(analysis,
+							 exprType((Node *) ((TargetEntry *) node)->expr),
+							 walk->actor);
+}
+
+/* The planner adds this cast to an arm of a set operation. */
+static void
+visit_implicit_cast(const Walk *walk, Oid from, Oid to)
+{
+	if (from == to)
+		return;
+
+	/* The view does not depend on the cast, which can thus be dropped. */
+	if (!can_coerce_type(1, &from, &to, COERCION_IMPLICIT))
+		analysis_refuse(walk->analysis, ERRCODE_CANNOT_COERCE,
+						"Create the implicit cast, or cast in the query.",
+						"it needs a cast from %s to %s", format_type_be(from),
+						format_type_be(to));
+	else
+		queries_visit_expression(
+			walk->analysis,
+			coerce_to_common_type(
+				NULL, (Node *) makeNullConst(from, -1, get_typcollation(from)),
+				to, "UNION"),
+			walk->actor);
+}
+
+/* The types of the columns of a set operation's arm. */
+static List *
+arm_types(const Query *query, Node *arm)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	if (IsA(arm, SetOperationStmt))
+		return ((SetOperationStmt *) arm)->colTypes;
+	foreach(cell, rt_fetch(castNode(RangeTblRef, arm)->rtindex, query->rtable)
+					  ->subquery->targetList)
+	{
+		TargetEntry *target = lfirst(cell);
+
+		if (!target->resjunk)
+			types = lappend_oid(types, exprType((Node *) target->expr));
+	}
+	return types;
+}
+
+static void
+visit_set_operation(Walk *walk, SetOperationStmt *operation)
+{
+	Node *arms[] = {operation->larg, operation->rarg};
+	ListCell *from;
+	ListCell *to;
+
+	for (Size i = 0; i < lengthof(arms); i++)
+	{
+		List *types = arm_types(walk->level->query, arms[i]);
+
+		forboth(from, types, to, operation->colTypes)
+			visit_implicit_cast(walk, lfirst_oid(from), lfirst_oid(to));
+	}
+	if (operation->groupClauses == NIL)
+		return;
+	visit_node((Node *) operation->groupClauses, walk);
+	foreach(to, operation->colTypes)
+		operators_visit_type(walk->analysis, lfirst_oid(to), walk->actor);
 }
 
 static void
 visit_special_node(Node *node, Walk *walk)
 {
 	Analysis *analysis = walk->analysis;
-	ListCell *cell;
 
 	if (IsA(node, SQLValueFunction))
 		visit_value_function(analysis, (SQLValueFunction *) node);
 	else if (IsA(node, Const))
 		visit_constant(walk, (Const *) node);
 	else if (IsA(node, CoerceToDomain))
-		visit_domain(walk, exprType(node));
+		queries_visit_domain(analysis, exprType(node), walk->actor);
 	else if (IsA(node, Var) || IsA(node, FieldSelect))
 		note_field_type(analysis, node);
 	else if (IsA(node, TargetEntry))
 		note_field_type(analysis, (Node *) ((TargetEntry *) node)->expr);
 	else if (IsA(node, RowExpr))
-	{
-		note_field_type(analysis, node);
-		foreach(cell, ((RowExpr *) node)->args)
-			note_field_type(analysis, lfirst(cell));
-	}
+		visit_row(walk, (RowExpr *) node);
+	else if (IsA(node, SetOperationStmt))
+		visit_set_operation(walk, (SetOperationStmt *) node);
 	else if (IsA(node, XmlExpr) || compat_is_json_constructor(node))
+	{
 		analysis->prints_records = analysis->reads_time_settings = true;
+		functions_print_arguments(analysis, node);
+	}
 	else if (compat_is_json_query(node))
 	{
 		analysis->prints_records = analysis->reads_time_settings = true;
-		type_check_parsing(analysis, exprType(node));
+		type_check_parsing(analysis, exprType(node), walk->actor);
 		if (contain_mutable_functions(node))
 			analysis_needs_ttl(analysis, "can read the clock through",
 							   "an SQL/JSON query function");
 	}
 	else if (IsA(node, TableFunc))
-	{
-		foreach(cell, ((TableFunc *) node)->coltypes)
-			type_check_parsing(analysis, lfirst_oid(cell));
-	}
+		visit_table_function(walk, (TableFunc *) node);
 }
 
 /* The parser leaves out the arguments that have their defaults. */
@@ -214,8 +334,26 @@ with_defaults(List *arguments, Oid function, Oid result_type)
 }
 
 static bool
+has_variables(Node *node, void *context)
+{
+	return node && (IsA(node, Var) || IsA(node, Param) || IsA(node, Aggref) ||
+					IsA(node, WindowFunc) || IsA(node, SubLink) ||
+					IsA(node, CaseTestExpr) ||
+					expression_tree_walker(node, has_variables, context));
+}
+
+/* Built-ins follow settings too although IMMUTABLE, as float8out() does. */
+static bool
+is_folded(Node *node)
+{
+	return !has_variables(node, NULL) && !contain_mutable_functions(node);
+}
+
+static bool
 visit_node(Node *node, Walk *walk)
 {
+	int known_inputs = walk->analysis->input_count;
+
 	if (!node)
 		return false;
 	if (IsA(node, SubLink))
@@ -242,15 +380,39 @@ visit_node(Node *node, Walk *walk)
 	{
 		type_check_printing(walk->analysis,
 							exprType((Node *) ((CoerceViaIO *) node)->arg));
-		type_check_parsing(walk->analysis, exprType(node));
+		type_check_parsing(walk->analysis, exprType(node), walk->actor);
 	}
 	else
 	{
 		walk->call = node;
 		check_functions_in_node(node, visit_called_function, walk);
+		visit_comparisons(node, walk);
 		visit_special_node(node, walk);
 	}
+	if (walk->analysis->input_count > known_inputs &&
+		walk->analysis->open_functions != NIL &&
+		(IsA(node, FuncExpr) || IsA(node, CoerceViaIO)) && is_folded(node))
+		walk->analysis->has_frozen_body = true;
 	return expression_tree_walker(node, visit_node, walk);
+}
+
+/* The rewriter expands SEARCH and CYCLE into comparisons of rows and marks. */
+static void
+visit_search_and_cycle(const Walk *parent, const CommonTableExpr *cte)
+{
+	Walk walk = *parent;
+	ListCell *cell;
+
+	if (!cte->search_clause && !cte->cycle_clause)
+		return;
+	foreach(cell, cte->ctecoltypes)
+		operators_visit_type(walk.analysis, lfirst_oid(cell), walk.actor);
+	if (!cte->cycle_clause)
+		return;
+	visit_node(cte->cycle_clause->cycle_mark_value, &walk);
+	visit_node(cte->cycle_clause->cycle_mark_default, &walk);
+	operators_visit(walk.analysis, cte->cycle_clause->cycle_mark_neop,
+					walk.actor);
 }
 
 /* Returns NULL for a recursive one, where the rows of one key feed others'. */
@@ -272,6 +434,7 @@ visit_cte(const Walk *walk, const RangeTblEntry *entry)
 		if (strcmp(cte->ctename, entry->ctename) != 0)
 			continue;
 		level = visit_query(walk, castNode(Query, cte->ctequery), owner);
+		visit_search_and_cycle(walk, cte);
 		return cte->cterecursive ? NULL : level;
 	}
 	return NULL;
@@ -296,7 +459,8 @@ visit_entry(const Walk *walk, RangeTblEntry *entry, int varno)
 		foreach(function, entry->functions)
 		{
 			foreach(type, ((RangeTblFunction *) lfirst(function))->funccoltypes)
-				type_check_parsing(walk->analysis, lfirst_oid(type));
+				type_check_parsing(walk->analysis, lfirst_oid(type),
+								   walk->actor);
 		}
 	}
 	else if (entry->rtekind == RTE_RELATION &&
@@ -336,7 +500,8 @@ visit_query(const Walk *parent, Query *query, QueryLevel *outer)
 	}
 
 	walk.level = keymap_add_level(analysis, query, outer);
-	query_tree_walker(query, visit_node, &walk, QTW_IGNORE_RC_SUBQUERIES);
+	query_tree_walker(query, visit_node, &walk,
+					  QTW_IGNORE_RC_SUBQUERIES | QTW_EXAMINE_SORTGROUP);
 	foreach(cell, query->rtable)
 		visit_entry(&walk, lfirst(cell), foreach_current_index(cell) + 1);
 	foreach(cell, query->windowClause)
@@ -354,11 +519,18 @@ visit_query(const Walk *parent, Query *query, QueryLevel *outer)
 
 /* Visit the query of a view or a function. */
 QueryLevel *
-queries_visit(Analysis *analysis, Query *query, Actor actor,
-			  const char *source_text)
+queries_visit(Analysis *analysis, Query *query, Actor actor, List *literals)
 {
-	Walk walk = {
-		.analysis = analysis, .actor = actor, .source_text = source_text};
+	Walk walk = {.analysis = analysis, .actor = actor, .literals = literals};
 
 	return visit_query(&walk, query, NULL);
+}
+
+/* Visit an expression that belongs to no query, and has no subquery. */
+void
+queries_visit_expression(Analysis *analysis, Node *expression, Actor actor)
+{
+	Walk walk = {.analysis = analysis, .actor = actor};
+
+	visit_node(expression, &walk);
 }

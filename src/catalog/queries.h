@@ -8,6 +8,9 @@
 #include "catalog/keymap.h"
 
 extern QueryLevel *queries_visit(Analysis *analysis, Query *query, Actor actor,
-								 const char *source_text);
+								 List *literals);
+extern void queries_visit_expression(Analysis *analysis, Node *expression,
+									 Actor actor);
+extern void queries_visit_domain(Analysis *analysis, Oid domain, Actor actor);
 
 #endif

@@ -72,7 +72,7 @@ visit_view(Analysis *analysis, FromItem *item, Relation view, Actor actor)
 
 	analysis->open_views =
 		lappend_oid(analysis->open_views, RelationGetRelid(view));
-	item->query = queries_visit(analysis, query, actor, NULL);
+	item->query = queries_visit(analysis, query, actor, NIL);
 	analysis->open_views = list_delete_last(analysis->open_views);
 }
 
@@ -135,6 +135,30 @@ find_leaves(Analysis *analysis, Relation table, bool with_children, Actor actor)
 	return leaves;
 }
 
+/* Each reader computes those that it reads, as if they were in its query. */
+static void
+visit_virtual_columns(Analysis *analysis, Relation table, Bitmapset *columns,
+					  Actor actor)
+{
+	int offset = -FirstLowInvalidHeapAttributeNumber;
+
+	for (int attno = 1; attno <= RelationGetNumberOfAttributes(table); attno++)
+	{
+		Node *expression;
+
+		if (!compat_is_virtual(
+				TupleDescAttr(RelationGetDescr(table), attno - 1)) ||
+			(!bms_is_member(offset, columns) &&
+			 !bms_is_member(offset + attno, columns)))
+			continue;
+		expression = build_column_default(table, attno);
+		analysis->runs_code = true;
+		analysis_fingerprint(analysis,
+							 hash_step_string(0, nodeToString(expression)));
+		queries_visit_expression(analysis, expression, actor);
+	}
+}
+
 static void
 visit_table(Analysis *analysis, FromItem *item, Relation table,
 			bool with_children, Bitmapset *columns, Actor actor)
@@ -151,12 +175,7 @@ visit_table(Analysis *analysis, FromItem *item, Relation table,
 			analysis_needs_ttl(analysis, "reads a system column of",
 							   quoted_name(relid));
 	}
-	/* A virtual column is computed by each reader, under its own settings. */
-	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
-	{
-		if (compat_is_virtual(TupleDescAttr(RelationGetDescr(table), i)))
-			analysis->runs_code = analysis->reads_time_settings = true;
-	}
+	visit_virtual_columns(analysis, table, columns, actor);
 	if (IsSystemRelation(table) || table->rd_rel->relkind == RELKIND_SEQUENCE)
 	{
 		analysis_needs_ttl(analysis,
@@ -184,6 +203,7 @@ relations_visit(Analysis *analysis, FromItem *item, Oid relid,
 	Relation relation;
 
 	analysis->relations = list_append_unique_oid(analysis->relations, relid);
+	analysis->input_count++;
 	analysis_fingerprint(analysis, relid);
 	relation = relation_open(relid, AccessShareLock);
 	add_use(analysis, relation, columns, actor.relation_role);

@@ -75,10 +75,35 @@ only_selects(const Call *call, List *statements)
 	return result;
 }
 
-/* Returns NIL if the body cannot be looked into, which it has noted. */
-static List *
-parse_text(const Call *call, const char *body)
+static bool
+collect_literals(Node *node, List **literals)
 {
+	if (!node)
+		return false;
+	if (IsA(node, A_Const) && !((A_Const *) node)->isnull &&
+		IsA(&((A_Const *) node)->val, String))
+		*literals = lappend(*literals, node);
+
+	/* The walker leaves these out. */
+	if (IsA(node, CommonTableExpr) && ((CommonTableExpr *) node)->cycle_clause)
+	{
+		CTECycleClause *cycle = ((CommonTableExpr *) node)->cycle_clause;
+
+		collect_literals(cycle->cycle_mark_value, literals);
+		collect_literals(cycle->cycle_mark_default, literals);
+	}
+	return raw_expression_tree_walker(node, collect_literals, literals);
+}
+
+/*
+ * Also lists its quoted constants.  Returns NIL if the body cannot be looked
+ * into, which it has noted.
+ */
+static List *
+parse_text(const Call *call, List **literals)
+{
+	char *body =
+		TextDatumGetCString(functions_attribute(call, Anum_pg_proc_prosrc));
 	Node *node = typed_call(call);
 	List *statements = raw_parser(body, RAW_PARSE_DEFAULT);
 	SQLFunctionParseInfoPtr parameters;
@@ -96,10 +121,13 @@ parse_text(const Call *call, const char *body)
 	parameters =
 		prepare_sql_fn_parse_info(call->tuple, node, exprInputCollation(node));
 	foreach(cell, statements)
+	{
+		collect_literals(lfirst_node(RawStmt, cell)->stmt, literals);
 		queries = lappend(
 			queries, parse_analyze_withcb(lfirst(cell), body,
 										  (ParserSetupHook) sql_fn_parser_setup,
 										  parameters, NULL));
+	}
 	analysis_fingerprint(call->analysis,
 						 hash_step_string(0, nodeToString(queries)));
 	return queries;
@@ -142,14 +170,11 @@ visit_body(void *argument)
 	const Call *call = argument;
 	Datum stored = functions_attribute(call, Anum_pg_proc_prosqlbody);
 	Datum settings = functions_attribute(call, Anum_pg_proc_proconfig);
-	char *body =
-		stored ?
-			NULL :
-			TextDatumGetCString(functions_attribute(call, Anum_pg_proc_prosrc));
 	Oid definer =
 		call->function->prosecdef ? call->function->proowner : InvalidOid;
 	Oid role = OidIsValid(definer) ? definer : call->actor.current_role;
 	Identity caller = identity_assume(definer, 0);
+	List *literals = NIL;
 	List *queries;
 	ListCell *cell;
 
@@ -164,9 +189,10 @@ visit_body(void *argument)
 			role = GetUserId();
 	}
 
-	queries = stored ? read_stored(stored) : parse_text(call, body);
+	queries = stored ? read_stored(stored) : parse_text(call, &literals);
 	foreach(cell, queries != NIL ? with_result_casts(call, queries) : NIL)
-		queries_visit(call->analysis, lfirst(cell), (Actor){role, role}, body);
+		queries_visit(call->analysis, lfirst(cell), (Actor){role, role},
+					  literals);
 	identity_restore(caller);
 	return true;
 }

@@ -6,47 +6,45 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/functions.h"
+#include "catalog/operators.h"
+#include "catalog/queries.h"
 #include "catalog/types.h"
 #include "shmem/hash.h"
 
 static bool
 is_immutable_c(Oid function)
 {
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Form_pg_proc form;
-	bool result;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	form = (Form_pg_proc) GETSTRUCT(tuple);
-	result =
-		form->provolatile == PROVOLATILE_IMMUTABLE &&
-		(form->prolang == ClanguageId || form->prolang == INTERNALlanguageId);
-	ReleaseSysCache(tuple);
-	return result;
+	return func_volatile(function) == PROVOLATILE_IMMUTABLE &&
+		   functions_is_in_c(function);
 }
 
 /* to_json() prefers a user-defined type's cast to json over its text. */
-static int
-json_cast_traits(Oid type)
+static Oid
+json_cast(Oid type)
 {
 	Oid cast;
 
-	if (type < FirstNormalObjectId ||
+	if (type < FirstNormalObjectId || type_is_rowtype(type) ||
+		type_is_array(type) || get_typtype(type) == TYPTYPE_DOMAIN ||
 		find_coercion_pathway(JSONOID, type, COERCION_EXPLICIT, &cast) !=
 			COERCION_PATH_FUNC)
-		return 0;
-	return is_immutable_c(cast) ? TRAIT_SETTINGS : TRAIT_PRINTS_CATALOG;
+		return InvalidOid;
+	return cast;
+}
+
+static inline bool
+is_scalar(Oid type)
+{
+	return get_typtype(type) == TYPTYPE_BASE && !type_is_array(type);
 }
 
 static int
@@ -112,13 +110,14 @@ type_row_header(TupleDesc desc)
 		->t_data;
 }
 
+static List *add_parts(Analysis *analysis, List *parts, Oid type);
+
 /* A composite type can gain or rename a field beneath a stored row. */
-static int
-composite_traits(Analysis *analysis, Oid type)
+static List *
+add_fields(Analysis *analysis, List *parts, Oid type)
 {
 	Oid relid = get_typ_typrelid(type);
 	TupleDesc desc;
-	int traits = 0;
 
 	if (!list_member_oid(analysis->relations, relid))
 		analysis->related = list_append_unique_oid(analysis->related, relid);
@@ -137,39 +136,71 @@ composite_traits(Analysis *analysis, Oid type)
 		analysis_fingerprint(analysis,
 							 hash_step(field->attcollation, field->atttypmod));
 		if (!field->attisdropped)
-			traits |= type_traits(analysis, field->atttypid);
+			parts = add_parts(analysis, parts, field->atttypid);
 	}
 	FreeTupleDesc(desc);
-	return traits;
+	return parts;
 }
 
-/* Also makes the analysis depend on the shape of any composite inside. */
-int
-type_traits(Analysis *analysis, Oid type)
+static List *
+add_parts(Analysis *analysis, List *parts, Oid type)
 {
 	check_stack_depth();
+	if (!OidIsValid(type) || list_member_oid(parts, type))
+		return parts;
+	parts = lappend_oid(parts, type);
 	switch (get_typtype(type))
 	{
 		case TYPTYPE_COMPOSITE:
-			return composite_traits(analysis, type);
+			return add_fields(analysis, parts, type);
 		case TYPTYPE_DOMAIN:
-			return type_traits(analysis, getBaseType(type)) |
-				   TRAIT_PARSES_UNSTABLY;
+			return add_parts(analysis, parts, getBaseType(type));
 		case TYPTYPE_RANGE:
-			return type_traits(analysis, get_range_subtype(type)) |
-				   json_cast_traits(type);
+			return add_parts(analysis, parts, get_range_subtype(type));
 		case TYPTYPE_MULTIRANGE:
-			return type_traits(analysis, get_multirange_range(type)) |
-				   json_cast_traits(type);
-		case TYPTYPE_ENUM:
-			return json_cast_traits(type);
-		case TYPTYPE_BASE:
-			if (type_is_array(type))
-				return type_traits(analysis, get_element_type(type));
-			return base_type_traits(type) | json_cast_traits(type);
+			return add_parts(analysis, parts, get_multirange_range(type));
 		default:
-			return 0;
+			return add_parts(analysis, parts, get_element_type(type));
 	}
+}
+
+/*
+ * A type, and all those that its values are made of.  Also makes the analysis
+ * depend on the shape of the composites among them.
+ */
+List *
+type_parts(Analysis *analysis, Oid type)
+{
+	return add_parts(analysis, NIL, type);
+}
+
+/* Is it an extension's type, whose input may follow any setting? */
+bool
+type_has_unknown_input(Oid type)
+{
+	return type >= FirstGenbkiObjectId && is_scalar(type) &&
+		   (base_type_traits(type) & TRAIT_PARSES_UNSTABLY);
+}
+
+int
+type_traits(Analysis *analysis, Oid type)
+{
+	List *parts = type_parts(analysis, type);
+	int traits = 0;
+	ListCell *cell;
+
+	foreach(cell, parts)
+	{
+		Oid cast = json_cast(lfirst_oid(cell));
+
+		if (is_scalar(lfirst_oid(cell)))
+			traits |= base_type_traits(lfirst_oid(cell));
+		if (OidIsValid(cast))
+			traits |=
+				is_immutable_c(cast) ? TRAIT_SETTINGS : TRAIT_PRINTS_CATALOG;
+	}
+	list_free(parts);
+	return traits;
 }
 
 /* The source turns a value of this type into text, JSON or XML. */
@@ -177,8 +208,15 @@ void
 type_check_printing(Analysis *analysis, Oid type)
 {
 	int traits = type_traits(analysis, type);
+	ListCell *cell;
 
-	analysis->prints_records |= type == RECORDOID || type == RECORDARRAYOID;
+	if (type == RECORDOID || type == RECORDARRAYOID)
+	{
+		analysis->prints_records = true;
+		analysis->input_count++;
+	}
+	if (traits & TRAIT_SETTINGS)
+		analysis->input_count++;
 	analysis->reads_time_settings |= (traits & TRAIT_TIME_SETTINGS) != 0;
 	if (!(traits & TRAIT_PRINTS_CATALOG))
 		return;
@@ -186,14 +224,40 @@ type_check_printing(Analysis *analysis, Oid type)
 					   "depends on the catalogs through the text of type",
 					   format_type_be(type));
 	analysis->reads_role = analysis->reads_search_path = true;
+
+	foreach(cell, type_parts(analysis, type))
+	{
+		Oid cast = json_cast(lfirst_oid(cell));
+
+		if (OidIsValid(cast))
+			functions_visit(analysis, cast, NULL, (Actor){0});
+	}
+}
+
+/* An input function checks domains, and compares the bounds of ranges. */
+void
+type_visit_checks(Analysis *analysis, Oid type, Actor actor)
+{
+	ListCell *cell;
+
+	foreach(cell, type_parts(analysis, type))
+	{
+		if (get_typtype(lfirst_oid(cell)) == TYPTYPE_DOMAIN)
+			queries_visit_domain(analysis, lfirst_oid(cell), actor);
+		else if (type_is_range(lfirst_oid(cell)))
+			operators_visit_type(analysis, lfirst_oid(cell), actor);
+	}
 }
 
 /* The source makes a value of this type out of text that it has read. */
 void
-type_check_parsing(Analysis *analysis, Oid type)
+type_check_parsing(Analysis *analysis, Oid type, Actor actor)
 {
 	int traits = type_traits(analysis, type);
 
+	type_visit_checks(analysis, type, actor);
+	if (traits & (TRAIT_TIME_SETTINGS | TRAIT_MONETARY | TRAIT_PARSES_UNSTABLY))
+		analysis->input_count++;
 	analysis->reads_time_settings |=
 		(traits & (TRAIT_TIME_SETTINGS | TRAIT_PARSES_UNSTABLY)) != 0;
 	if (!(traits & TRAIT_PARSES_UNSTABLY))

@@ -41,8 +41,11 @@ typedef enum TypeTrait
 	 TRAIT_ABBREVIATIONS)
 
 extern HeapTupleHeader type_row_header(TupleDesc desc);
+extern List *type_parts(Analysis *analysis, Oid type);
+extern bool type_has_unknown_input(Oid type);
 extern int type_traits(Analysis *analysis, Oid type);
 extern void type_check_printing(Analysis *analysis, Oid type);
-extern void type_check_parsing(Analysis *analysis, Oid type);
+extern void type_check_parsing(Analysis *analysis, Oid type, Actor actor);
+extern void type_visit_checks(Analysis *analysis, Oid type, Actor actor);
 
 #endif
