@@ -11,6 +11,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
@@ -186,6 +187,7 @@ scan_open(RowScan *scan, const ScanPath *path, Snapshot snapshot)
 	if (OidIsValid(path->index))
 		scan->index = index_open(path->index, AccessShareLock);
 	if (!RelationIsScannable(scan->table) ||
+		(!RelationIsPermanent(scan->table) && RecoveryInProgress()) ||
 		(scan->index && index_is_too_new(scan->index)))
 	{
 		scan_close(scan);

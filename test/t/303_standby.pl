@@ -83,6 +83,15 @@ ok($standby->poll_query_until('postgres', $look, 'hit|g'),
 	"is refreshed by the standby's own worker");
 is(counter($standby, 'rates', 'misses') - $misses, 1, 'with no further miss');
 
+replay("CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY); SELECT cache_create('scratch');
+	CREATE UNLOGGED TABLE drafts (id int PRIMARY KEY); SELECT cache_create('drafts', $TTL)");
+is($reader->run($_), 'ERROR:  0A000', "an unlogged table: $_")
+  for 'TABLE scratch', q{SELECT cache_get('scratch', 1)}, q{SELECT cache_get('drafts', 1)},
+  q{SELECT cache_get_many('drafts', ARRAY[1, 2])}, q{SELECT cache_warm('drafts', ARRAY[1])};
+is($reader->run('SELECT count(*) > 0 FROM cache_dependencies'),
+	't', 'the monitoring views pass over it');
+replay('DROP TABLE scratch, drafts');
+
 replay(q{SELECT cache_drop('rates')});
 is($reader->run(q{SELECT cache_get('rates', 1)}),
 	'ERROR:  42704', 'a replayed cache_drop');
