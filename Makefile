@@ -33,6 +33,8 @@ PG_CPPFLAGS = -I$(srcdir)/src
 # Calls between our own files then skip the PLT, and cannot collide with
 # another library's names.
 PG_CFLAGS = -fvisibility=hidden
+# A function that some minor release lacks must fail the build, not the server.
+PG_CFLAGS += -Werror=implicit-function-declaration
 # A hit is a few dozen nanoseconds, spread over small functions in many files.
 PG_CFLAGS += -flto=auto
 

@@ -24,8 +24,9 @@
 #include "utils/acl.h"
 #include "utils/wait_event.h"
 
-#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
-#error "cachethru supports PostgreSQL 15 to 18"
+/* The first releases of 15 lack database_is_invalid_form(). */
+#if PG_VERSION_NUM < 150004 || PG_VERSION_NUM >= 190000
+#error "cachethru needs PostgreSQL 15.4 or a later 15, or any 16, 17 or 18"
 #endif
 
 /* The minor releases of August 2024 added this setting. */
