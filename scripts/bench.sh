@@ -21,7 +21,7 @@ chart=${CHART-}
 if [[ $chart ]]; then
 	[[ $chart == /* ]] || chart=$PWD/$chart
 	[[ -d ${chart%/*}/ ]] || die "there is no folder for $CHART"
-	[[ $* != grid ]] || die "the grid has no chart"
+	[[ $* != grid && $* != caches ]] || die "$* has no chart"
 fi
 
 need_postgres

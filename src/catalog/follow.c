@@ -28,8 +28,8 @@
 #include "catalog/triggers.h"
 #include "compat.h"
 
-/* A commit waits no longer than this for a lock that only pruning needs. */
-#define PRUNE_LOCK_TIMEOUT "50ms"
+/* How long an analysis that is probably needless waits for a lock. */
+#define BRIEF_WAIT_MS 50
 
 typedef struct Changed
 {
@@ -58,15 +58,17 @@ typedef struct Pending
 typedef struct Repair
 {
 	List *changes;
-	List *sources;	 /* of the caches to examine */
-	List *revisions; /* that their triggers need */
-	List *revised;	 /* the sources that those are for */
+	List *sources;	  /* of the caches to examine */
+	int lock_timeout; /* for that; zero keeps the session's */
+	List *revisions;  /* that their triggers need */
+	List *revised;	  /* the sources that those are for */
 } Repair;
 
 /* The examination of one cache.  Its results go in the given context. */
 typedef struct Examination
 {
 	Oid relid;
+	int *lock_timeout;
 	MemoryContext results;
 	char *cache_name;
 	List *revisions;
@@ -237,14 +239,37 @@ changed_objects(const Repair *repair, Change change)
 	return distinct_oids(objects);
 }
 
+/* New columns and ALTER FUNCTION are common, and seldom change a trigger. */
+static bool
+is_worth_a_wait(const Repair *repair)
+{
+	ListCell *cell;
+
+	foreach(cell, repair->changes)
+	{
+		const Changed *changed = lfirst(cell);
+
+		if (changed->change == CHANGE_COLUMN ||
+			changed->change == CHANGE_VIEW ||
+			changed->change == CHANGE_FUNCTION ||
+			(changed->change == CHANGE_RELATION && is_view(changed->object)))
+			return true;
+	}
+	return false;
+}
+
 static bool
 find_affected(void *argument)
 {
 	Repair *repair = argument;
+	List *tables = list_concat(changed_objects(repair, CHANGE_COLUMN),
+							   changed_objects(repair, CHANGE_NEW_COLUMN));
+	List *functions =
+		list_concat(changed_objects(repair, CHANGE_FUNCTION),
+					changed_objects(repair, CHANGE_FUNCTION_PROPERTY));
 	List *sources = list_concat(
-		caches_watching(changed_objects(repair, CHANGE_COLUMN)),
-		callers_find_caches(changed_objects(repair, CHANGE_VIEW),
-							changed_objects(repair, CHANGE_FUNCTION)));
+		caches_watching(tables),
+		callers_find_caches(changed_objects(repair, CHANGE_VIEW), functions));
 	ListCell *cell;
 
 	foreach(cell, changed_objects(repair, CHANGE_TRIGGER))
@@ -255,6 +280,7 @@ find_affected(void *argument)
 			sources = lappend_oid(sources, lfirst_oid(cell));
 	}
 	repair->sources = distinct_oids(sources);
+	repair->lock_timeout = is_worth_a_wait(repair) ? 0 : BRIEF_WAIT_MS;
 	return true;
 }
 
@@ -279,14 +305,23 @@ examine(AttemptStep step, Examination *examination)
 		error->hint = original->hint ? pstrdup(original->hint) : NULL;
 	}
 	MemoryContextDelete(work);
+
+	/* The caches that follow may all read the same busy table. */
+	if (error && *examination->lock_timeout > 0)
+		*examination->lock_timeout = 1;
 	return error;
 }
 
 static void
-analyze_as_owner(Analysis *analysis, const Label *label)
+analyze_as_owner(Analysis *analysis, const Examination *examination)
 {
+	Label *label = label_require(examination->relid);
 	Identity caller = identity_assume_owner(label);
 
+	if (*examination->lock_timeout > 0)
+		(void) set_config_option(
+			"lock_timeout", psprintf("%d", *examination->lock_timeout),
+			PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
 	analysis_run(analysis, label);
 	identity_restore(caller);
 }
@@ -298,7 +333,7 @@ plan_revisions(void *argument)
 	Examination *examination = argument;
 	Analysis analysis = {0};
 
-	analyze_as_owner(&analysis, label_require(examination->relid));
+	analyze_as_owner(&analysis, examination);
 	analysis_require_cacheable(&analysis);
 	examination->revisions =
 		triggers_plan(&analysis, identity_owner(examination->relid), false,
@@ -316,11 +351,22 @@ apply_revisions(void *argument)
 }
 
 static void
-warn_of_bypass(Oid relid, const ErrorData *error)
+warn_of_bypass(Oid relid, const ErrorData *error, bool is_certain)
 {
 	char *name = get_rel_name(relid);
 
-	if (name && has_privs_of_role(GetUserId(), identity_owner(relid)))
+	if (!name || !has_privs_of_role(GetUserId(), identity_owner(relid)))
+		return;
+	if (!is_certain)
+		ereport(
+			WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg(
+				 "the cache on \"%s\" was not checked, because something that it reads is locked",
+				 name),
+			 errhint(
+				 "If cache_definitions shows it as bypassed, call cache_create() again.")));
+	else
 		ereport(WARNING, (errcode(error->sqlerrcode),
 						  errmsg("the cache on \"%s\" is bypassed", name),
 						  errdetail_internal("%s", error->message),
@@ -330,12 +376,14 @@ warn_of_bypass(Oid relid, const ErrorData *error)
 static void
 examine_cache(Repair *repair, Oid relid)
 {
-	Examination examination = {.relid = relid};
+	Examination examination = {.relid = relid,
+							   .lock_timeout = &repair->lock_timeout};
 	ErrorData *error = examine(plan_revisions, &examination);
 
 	if (error)
 	{
-		warn_of_bypass(relid, error);
+		warn_of_bypass(relid, error,
+					   error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE);
 		return;
 	}
 	follow_prune_later(examination.cache_name);
@@ -363,7 +411,7 @@ repair_caches(Repair *repair)
 		(error = attempt(apply_revisions, repair)) != NULL)
 	{
 		foreach(cell, repair->revised)
-			warn_of_bypass(lfirst_oid(cell), error);
+			warn_of_bypass(lfirst_oid(cell), error, true);
 	}
 }
 
@@ -417,11 +465,7 @@ plan_retirement(void *argument)
 	Examination *examination = argument;
 	Analysis analysis = {0};
 
-	/* The rollback undoes this, and gives up the locks. */
-	(void) set_config_option("lock_timeout", PRUNE_LOCK_TIMEOUT, PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_LOCAL, true, ERROR,
-							 false);
-	analyze_as_owner(&analysis, label_require(examination->relid));
+	analyze_as_owner(&analysis, examination);
 	if (!analysis.obstacle.message && triggers_may_narrow(&analysis))
 		examination->retirement = triggers_retirement(
 			analysis.label->options.name, &analysis, examination->results);
@@ -456,12 +500,13 @@ prune_triggers(void *argument)
 {
 	List *retirements = NIL;
 	const char *previous = NULL;
+	int lock_timeout = BRIEF_WAIT_MS;
 	ListCell *cell;
 
 	foreach(cell, pending_names())
 	{
 		const char *name = lfirst(cell);
-		Examination examination = {0};
+		Examination examination = {.lock_timeout = &lock_timeout};
 		List *sources;
 
 		if (previous && strcmp(name, previous) == 0)

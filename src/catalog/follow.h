@@ -7,11 +7,13 @@
 
 typedef enum Change
 {
-	CHANGE_COLUMN,	 /* of a table, perhaps its name or type */
+	CHANGE_COLUMN, /* of a table, perhaps its name or type */
+	CHANGE_NEW_COLUMN,
 	CHANGE_RELATION, /* created, or perhaps given another name or owner */
 	CHANGE_VIEW,	 /* replaced */
-	CHANGE_FUNCTION, /* replaced or altered */
-	CHANGE_TRIGGER	 /* enabled or disabled */
+	CHANGE_FUNCTION, /* replaced */
+	CHANGE_FUNCTION_PROPERTY,
+	CHANGE_TRIGGER /* enabled or disabled */
 } Change;
 
 extern void follow_note_change(Change change, Oid object);

@@ -71,14 +71,17 @@ object_changed(Oid class, Oid object, int column, bool is_create)
 {
 	Oid view;
 
-	if (class == RelationRelationId)
-		follow_note_change(column != 0 ? CHANGE_COLUMN : CHANGE_RELATION,
+	if (class == RelationRelationId && column == 0)
+		follow_note_change(CHANGE_RELATION, object);
+	else if (class == RelationRelationId)
+		follow_note_change(is_create ? CHANGE_NEW_COLUMN : CHANGE_COLUMN,
 						   object);
 	else if (class == TriggerRelationId && !is_create)
 		follow_note_change(CHANGE_TRIGGER, object);
 	else if (class == ProcedureRelationId &&
 			 SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(object)))
-		follow_note_change(CHANGE_FUNCTION, object);
+		follow_note_change(
+			is_create ? CHANGE_FUNCTION : CHANGE_FUNCTION_PROPERTY, object);
 	else if (class == RewriteRelationId && is_create &&
 			 (view = callers_view_of_rule(object)) != InvalidOid)
 		follow_note_change(CHANGE_VIEW, view);

@@ -129,8 +129,12 @@ sub measure_reads {
 }
 
 sub measure_views {
-    return map { ( "SELECT from $_" => time_of("SELECT count(*) FROM $_") ) }
-      qw(cache_definitions cache_dependencies cache_advice);
+    my @figures;
+    for my $view (qw(cache_definitions cache_dependencies cache_advice)) {
+        open_database($DATABASE);
+        push @figures, "first SELECT from $view" => time_of("SELECT count(*) FROM $view");
+    }
+    return @figures;
 }
 
 sub measure_migrations {
