@@ -48,17 +48,17 @@ SELECT same('SELECT id FROM orders WHERE user_id IN (1, 2, 1) AND total = 20');
 SELECT same('SELECT id FROM orders WHERE user_id IN (1, 2) AND total IN (5, 20)');
 SELECT same('SELECT id FROM orders WHERE user_id = 1');
 
--- Any read of a keyless cache.
+-- A keyless cache needs no condition.
 CREATE VIEW totals AS SELECT count(*), sum(total) FROM orders;
 CALL make_transparent('totals', '');
 SELECT same('TABLE totals');
 DELETE FROM orders WHERE id = 3;
-SELECT same('SELECT id, count FROM orders FULL JOIN totals ON id = count');
+SELECT same('SELECT count FROM totals WHERE sum > 0 LIMIT 1');
 
 -- A key's rows come in the view's order.
 CREATE VIEW latest AS SELECT user_id, id FROM orders ORDER BY id DESC;
 CALL make_transparent('latest', 'user_id');
-SELECT same('SELECT array_agg(id) FROM latest WHERE user_id = 1');
+SELECT same('SELECT id FROM latest WHERE user_id = 1 -- in its own ORDER BY');
 SELECT same('SELECT id FROM latest WHERE user_id IN (1, 2) ORDER BY id');
 
 -- Partitions, whose columns may be in another order.
@@ -88,10 +88,11 @@ CREATE TABLE worn (gone int, id int, lost text, body text);
 INSERT INTO worn SELECT 0, 1, 'x', string_agg(md5(i::text), '') FROM generate_series(1, 400) i;
 ALTER TABLE worn DROP gone, DROP lost, ADD added int DEFAULT 7;
 CALL make_transparent('worn', 'id');
-SELECT same('SELECT id, md5(body), added, md5(w::text), pg_typeof(w) FROM worn w WHERE id = 1');
+SELECT right(same('SELECT body, id, md5(body), added, md5(w::text), pg_typeof(w) FROM worn w WHERE id = 1'), 80);
+SELECT hits, misses FROM cache_stats WHERE source = 'worn'::regclass;
 UPDATE worn SET body = 'short';
 SELECT same('SELECT *, w, (w).added, to_json(w), w IS NULL FROM worn w WHERE id = 1');
-SELECT same('SELECT j, to_json(j) FROM (worn w(a, b) JOIN orders o ON o.id = a) j WHERE a = 1');
+SELECT same('SELECT b, w, to_json(w) FROM worn w(a, b) WHERE a = 1');
 SELECT same('SELECT s, to_json(s) FROM spend s WHERE user_id = 1');
 
 \i :top/test/lib/regress_end.sql

@@ -85,20 +85,34 @@ UPDATE users SET name = 'Bea' WHERE CURRENT OF portal;
 COMMIT;
 SELECT same('SELECT name FROM users WHERE id = 2');
 
--- An index finds the first rows of a large key sooner than a hit copies it.
-CREATE TABLE posts AS SELECT id % 2 AS topic, id FROM generate_series(1, 10000) id;
-CREATE INDEX ON posts (topic, id);
-ANALYZE posts;
-CALL make_transparent('posts', 'topic');
-\set first 'SELECT same(''SELECT id FROM posts WHERE topic = 1 ORDER BY id LIMIT 3'')'
-:first;
-SELECT same('SELECT sum(id) FROM posts WHERE topic = 1');
-:first;
+-- A scrolling cursor, of either kind.
+BEGIN;
+DECLARE portal SCROLL CURSOR FOR SELECT name FROM users WHERE id IN (1, 2) ORDER BY id;
+FETCH LAST FROM portal;
+FETCH PRIOR FROM portal;
+COMMIT;
+CREATE FUNCTION backwards(OUT found_name text) LANGUAGE plpgsql AS $$
+DECLARE
+	portal CURSOR FOR SELECT name FROM users WHERE id = 1;
+BEGIN
+	OPEN portal;
+	MOVE FORWARD ALL FROM portal;
+	FETCH PRIOR FROM portal INTO found_name;
+	CLOSE portal;
+END
+$$;
+SELECT same('SELECT backwards()');
 
--- A key that is too large to store is not read whole again and again.
-CREATE VIEW bulky AS SELECT topic, id, repeat('x', 500) AS filler FROM posts;
-CALL make_transparent('bulky', 'topic');
-SELECT same('SELECT sum(length(filler)) FROM bulky WHERE topic = 1');
+-- Commands that hold a query, and a rule's query.
+CREATE TABLE copied AS SELECT name FROM users WHERE id = 2;
+CREATE RULE instead AS ON INSERT TO copied DO INSTEAD SELECT new.name, u.name FROM users u WHERE id = 2;
+INSERT INTO copied VALUES ('new');
+TABLE copied;
+COPY (SELECT total FROM spend WHERE user_id = 1) TO STDOUT;
+SELECT format, count(*) > 0 FROM unnest('{text, json, xml, yaml}'::text[]) format,
+	plan('SELECT (SELECT count(*) FROM users u WHERE id IN (1, 2) AND u IS NOT NULL)',
+		', ANALYZE, VERBOSE, FORMAT ' || format) line
+WHERE line ~ 'Bypasses' GROUP BY 1 ORDER BY 1;
 
 -- A TTL cache serves old rows, but not to what stores its result.
 SELECT cache_create('spend', key => 'user_id', consistency => 'ttl', ttl => '1h', transparent => true);

@@ -72,11 +72,13 @@ SELECT error_of('SELECT shout FROM barrier WHERE id = 1');
 RESET ROLE;
 GRANT EXECUTE ON FUNCTION shout TO PUBLIC;
 
--- A condition sees no row that a barrier hides.
+-- A condition sees no row that a barrier hides, even in a hit.
+SELECT count(shout) FROM barrier WHERE id IN (1, 2);
 SET ROLE regress_reader;
 SELECT same('SELECT id FROM barrier WHERE leak(shout) AND id IN (1, 2)');
 RESET ROLE;
 UPDATE users SET active = NOT active;
+SELECT count(shout) FROM barrier WHERE id IN (1, 2);
 SET ROLE regress_reader;
 SELECT same('SELECT id FROM barrier WHERE leak(shout) AND id IN (1, 2)');
 RESET ROLE;

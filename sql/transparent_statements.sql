@@ -51,6 +51,15 @@ INSERT INTO statements VALUES
 	('filter', 'SELECT user_id FROM spend WHERE user_id IN (1, 2) AND total > 16'),
 	('grouping', 'SELECT orders, max(total) FROM spend WHERE user_id IN (1, 2) GROUP BY ROLLUP (1)'),
 	('window', 'SELECT user_id, rank() OVER (ORDER BY total) FROM spend WHERE user_id IN (1, 2)'),
+	('set function', 'SELECT unnest(ARRAY[total, orders]) FROM spend WHERE user_id = 1'),
+	('scalar subquery', 'SELECT (SELECT total FROM spend WHERE user_id = 1)'),
+	('two subqueries', 'SELECT (SELECT name FROM users WHERE id = 1), EXISTS (SELECT FROM spend WHERE user_id = 1)'),
+	('PL/pgSQL', 'SELECT in_plpgsql(1), in_plpgsql(2)'),
+	('PL/pgSQL loop', 'SELECT * FROM in_loop()'),
+	('SQL function', 'SELECT in_sql(1), in_atomic(2)'),
+
+	-- The planner needs the source's own statistics and indexes for the rest.
+	('removed join', 'SELECT count(*) FROM spend s LEFT JOIN users u ON u.id = s.orders WHERE s.user_id = 1'),
 	('join', 'SELECT o.id, s.total FROM orders o JOIN spend s USING (user_id) WHERE s.user_id = 1'),
 	('two caches', 'SELECT name, total FROM users JOIN spend ON user_id = 1 WHERE id = 1'),
 	('self join', 'SELECT a.total - b.total FROM spend a, spend b WHERE a.user_id = 1 AND b.user_id = 2'),
@@ -62,7 +71,6 @@ INSERT INTO statements VALUES
 		FULL JOIN (SELECT total, 7 FROM spend WHERE user_id = 1) s USING (total)'),
 	('lateral', 'SELECT id, s.* FROM orders o LEFT JOIN LATERAL
 		(SELECT total - o.total FROM spend WHERE user_id = 1 AND o.id < 3) s ON true'),
-	('scalar subquery', 'SELECT (SELECT total FROM spend WHERE user_id = 1)'),
 	('correlated', 'SELECT id, (SELECT total FROM spend WHERE user_id = 1 AND orders > o.id) FROM orders o'),
 	('EXISTS', 'SELECT id FROM orders o WHERE EXISTS (SELECT FROM spend WHERE user_id = 1 AND orders = o.id)'),
 	('NOT IN', 'SELECT id FROM orders WHERE id NOT IN (SELECT orders FROM spend WHERE user_id = 1)'),
@@ -71,10 +79,7 @@ INSERT INTO statements VALUES
 	('recursive CTE', 'WITH RECURSIVE r(n) AS (SELECT 0::bigint UNION
 		SELECT n + total FROM r, spend WHERE user_id = 1 AND n < 20) TABLE r'),
 	('UNION', 'SELECT total FROM spend WHERE user_id = 1 UNION SELECT total FROM spend WHERE user_id = 2'),
-	('UNION ALL', 'SELECT s FROM spend s WHERE user_id = 1 UNION ALL SELECT s FROM spend s WHERE user_id = 2'),
-	('PL/pgSQL', 'SELECT in_plpgsql(1), in_plpgsql(2)'),
-	('PL/pgSQL loop', 'SELECT * FROM in_loop()'),
-	('SQL function', 'SELECT in_sql(1), in_atomic(2)');
+	('UNION ALL', 'SELECT s FROM spend s WHERE user_id = 1 UNION ALL SELECT s FROM spend s WHERE user_id = 2');
 
 SELECT name, same(statement) FROM statements;
 

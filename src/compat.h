@@ -74,15 +74,6 @@ typedef RTEPermissionInfo CompatPermission;
 		 InvalidOid)
 #define compat_source_permission(query, rte) compat_permission(query, rte)
 
-/* That entry as it was before the rewriter, if it is a view's. */
-static inline RangeTblEntry *
-compat_unexpanded(RangeTblEntry *rte)
-{
-	rte->rtekind = RTE_RELATION;
-	rte->subquery = NULL;
-	return rte;
-}
-
 #else
 
 typedef RangeTblEntry CompatPermission;

@@ -199,6 +199,15 @@ prepare(const Request *request, Lookup *lookup)
 			   "the key is longer than " CppAsString2(MAX_KEY_BYTES) " bytes");
 }
 
+/* Could the key be answered without its source?  This counts no outcome. */
+bool
+lookup_peek(const Request *request, Lookup *lookup)
+{
+	prepare(request, lookup);
+	return lookup->outcome == COUNTER_MISSES &&
+		   lookup_in_store(request, lookup);
+}
+
 static inline bool
 answer_from_store(const Request *request, Lookup *lookup)
 {

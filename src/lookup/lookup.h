@@ -91,5 +91,6 @@ extern void lookup_answer(const Request *request, Lookup *lookups, int count);
 extern bool lookup_read_words(const Request *request, const Lookup *lookup,
 							  uint64 *digest);
 extern bool lookup_in_store(const Request *request, Lookup *lookup);
+extern bool lookup_peek(const Request *request, Lookup *lookup);
 
 #endif

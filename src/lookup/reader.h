@@ -87,8 +87,8 @@ typedef struct Reader
 	List *key_inputs;
 	struct ScanPath *probe;
 	List *steps;
-	int row_width;
 	double expected_bytes;
+	struct SourceFacts *facts; /* for transparent reads */
 	struct Plans *plans;
 } Reader;
 

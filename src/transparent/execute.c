@@ -13,16 +13,17 @@
 #include "compat.h"
 #include "lookup/answer.h"
 #include "lookup/key.h"
-#include "lookup/miss.h"
+#include "transparent/staleness.h"
 #include "transparent/transparent.h"
 
 typedef struct CacheScanState
 {
 	CustomScanState base;
-	List *private;
+	const CustomScan *plan;
 	List *key_values; /* ExprStates */
 
-	TupleDesc row_desc; /* NULL until the keys have been looked up */
+	Reader *reader_for_toast; /* until a large row has had it checked */
+	TupleDesc row_desc;		  /* NULL until the keys have been looked up */
 	Lookup *lookups;
 	int count;
 	Datum *values; /* room for one row */
@@ -31,12 +32,6 @@ typedef struct CacheScanState
 	int next_lookup;
 	int64 next_row;
 } CacheScanState;
-
-static inline Oid
-source_of(const CacheScanState *state)
-{
-	return linitial_oid(list_nth(state->private, SCAN_SOURCE));
-}
 
 static bool
 has_key(const Definition *definition, List *attnos)
@@ -53,17 +48,17 @@ has_key(const Definition *definition, List *attnos)
 
 /* Dropping or redefining a cache need not wait for its readers. */
 static Reader *
-open_reader(const CacheScanState *state)
+open_reader(const CustomScan *plan)
 {
-	List *attnos = list_nth(state->private, SCAN_KEY_ATTNOS);
+	List *attnos = list_nth(plan->custom_private, SCAN_KEY_ATTNOS);
 	Reader *reader;
 
 	/* The plan has locked the source. */
-	reader = reader_try_open(source_of(state));
+	reader = reader_try_open(scan_source(plan));
 	if (reader && reader->definition->options->transparent &&
 		has_key(reader->definition, attnos))
 		return reader;
-	return reader_open_uncached(source_of(state), attnos);
+	return reader_open_uncached(scan_source(plan), attnos);
 }
 
 /* Each key once, as the type compares them, and in the order given. */
@@ -98,11 +93,10 @@ distinct_keys(const KeyType *type, Lookup *lookups, int count, int part)
 }
 
 static void
-make_keys(CacheScanState *state, Reader *reader)
+make_keys(CacheScanState *state, Reader *reader, ExprContext *context)
 {
 	const Analysis *analysis = &reader->definition->analysis;
-	ExprContext *context = state->base.ss.ps.ps_ExprContext;
-	int array_part = linitial_int(list_nth(state->private, SCAN_ARRAY_PART));
+	int array_part = scan_integer(state->plan, SCAN_ARRAY_PART);
 	NullableDatum values[MAX_KEY_COLUMNS];
 	KeyInput *inputs[MAX_KEY_COLUMNS];
 	Datum *elements = NULL;
@@ -149,6 +143,56 @@ make_keys(CacheScanState *state, Reader *reader)
 }
 
 static void
+begin_request(Request *request, Reader *reader, Purpose purpose)
+{
+	lookup_begin(request, reader, FORM_ROWS, purpose);
+	if (!reader->definition->options->is_exact && !staleness_is_accepted())
+		request->verdict.bypass_reason =
+			"the statement is not an application's own read";
+}
+
+static bool
+all_are_stored(const Request *request, const CustomScan *plan,
+			   ParamListInfo parameters)
+{
+	CacheScanState state = {.plan = plan};
+	ExprContext *context = CreateStandaloneExprContext();
+	bool is_stored = true;
+	ListCell *cell;
+
+	context->ecxt_param_list_info = parameters;
+	foreach(cell, plan->custom_exprs)
+		state.key_values = lappend(
+			state.key_values, ExecInitExprWithParams(lfirst(cell), parameters));
+	make_keys(&state, request->reader, context);
+	for (int i = 0; is_stored && i < state.count; i++)
+		is_stored = lookup_peek(request, &state.lookups[i]);
+	FreeExprContext(context, true);
+	return is_stored;
+}
+
+/*
+ * Would this scan have to read its source now, at a greater cost than the
+ * ordinary plan?  That counts as a bypass.
+ */
+bool
+transparent_declines(const CustomScan *scan, ParamListInfo parameters)
+{
+	int flags = scan_integer(scan, SCAN_FLAGS);
+	Request request;
+
+	if (!(flags & (SCAN_MANY_ROWS | SCAN_HITS_ONLY)))
+		return false;
+	begin_request(&request, open_reader(scan), PURPOSE_WARM);
+	if (!request.verdict.bypass_reason &&
+		(!(flags & SCAN_HITS_ONLY) ||
+		 all_are_stored(&request, scan, parameters)))
+		return false;
+	request.reader->tally->counts[COUNTER_BYPASSES]++;
+	return true;
+}
+
+static void
 look_up(CacheScanState *state)
 {
 	EState *executor = state->base.ss.ps.state;
@@ -159,18 +203,15 @@ look_up(CacheScanState *state)
 
 	if (is_pushed)
 		PushActiveSnapshot(executor->es_snapshot);
-	reader = open_reader(state);
-	make_keys(state, reader);
-	lookup_begin(&request, reader, FORM_ROWS, PURPOSE_SERVE);
-
-	/* Neither another cache nor a materialized view agreed to old data. */
-	if (!reader->definition->options->is_exact &&
-		(miss_is_loading() || InSecurityRestrictedOperation()))
-		request.verdict.bypass_reason = "its result is being stored";
+	reader = open_reader(state->plan);
+	make_keys(state, reader, state->base.ss.ps.ps_ExprContext);
+	begin_request(&request, reader, PURPOSE_SERVE);
 	lookup_answer(&request, state->lookups, state->count);
 	if (is_pushed)
 		PopActiveSnapshot();
 
+	if (scan_integer(state->plan, SCAN_FLAGS) & SCAN_OMITS_LARGE)
+		state->reader_for_toast = reader;
 	state->row_desc = reader->definition->analysis.row_desc;
 	state->values = palloc(sizeof(Datum) * state->row_desc->natts);
 	state->nulls = palloc(sizeof(bool) * state->row_desc->natts);
@@ -185,8 +226,14 @@ store_row(CacheScanState *state, HeapTupleHeader row)
 						   .t_data = row};
 	ListCell *cell;
 
+	if (unlikely(tuple.t_len > BLCKSZ) && state->reader_for_toast)
+	{
+		transparent_recheck_toast(state->reader_for_toast);
+		state->reader_for_toast = NULL;
+	}
 	heap_deform_tuple(&tuple, state->row_desc, state->values, state->nulls);
-	foreach(cell, (List *) list_nth(state->private, SCAN_OUTPUT_ATTNOS))
+	foreach(cell,
+			(List *) list_nth(state->plan->custom_private, SCAN_OUTPUT_ATTNOS))
 	{
 		int attno = lfirst_int(cell);
 		int column = foreach_current_index(cell);
@@ -230,7 +277,7 @@ begin_scan(CustomScanState *node, EState *executor, int flags)
 	CacheScanState *state = (CacheScanState *) node;
 	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 
-	state->private = plan->custom_private;
+	state->plan = plan;
 	state->key_values = ExecInitExprList(plan->custom_exprs, &node->ss.ps);
 }
 
@@ -261,7 +308,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
 	const CacheScanState *state = (CacheScanState *) node;
 	int64 counts[COUNTER_ENTRIES] = {0};
 
-	ExplainPropertyText("Cache", get_rel_name(source_of(state)), explain);
+	ExplainPropertyText("Cache", get_rel_name(scan_source(state->plan)),
+						explain);
 	if (!explain->analyze)
 		return;
 	for (int i = 0; i < state->count; i++)

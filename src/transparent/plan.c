@@ -78,8 +78,7 @@ is_key_clause(Node *clause, const RelOptInfo *relation, const CustomScan *scan,
 			  const Definition *definition)
 {
 	List *attnos = list_nth(scan->custom_private, SCAN_KEY_ATTNOS);
-	int array_part =
-		linitial_int(list_nth(scan->custom_private, SCAN_ARRAY_PART));
+	int array_part = scan_integer(scan, SCAN_ARRAY_PART);
 
 	for (int part = 0; definition && part < definition->analysis.key_count &&
 					   part < list_length(attnos);
@@ -99,11 +98,14 @@ is_key_clause(Node *clause, const RelOptInfo *relation, const CustomScan *scan,
 	return false;
 }
 
-/* The scan's own tuple has just the columns that are used. */
+/*
+ * The scan's own tuple has just the columns that are used.  They are the
+ * path's: by now the relation's target may have become that of the query.
+ */
 static List *
-choose_columns(CustomScan *scan, const RelOptInfo *relation)
+choose_columns(CustomScan *scan, const Path *path)
 {
-	List *used = list_make2(relation->reltarget->exprs, scan->scan.plan.qual);
+	List *used = list_make2(path->pathtarget->exprs, scan->scan.plan.qual);
 	List *attnos = NIL;
 	ListCell *cell;
 
@@ -111,7 +113,7 @@ choose_columns(CustomScan *scan, const RelOptInfo *relation)
 	{
 		Var *var = lfirst(cell);
 
-		if (var->varno != (int) relation->relid ||
+		if (var->varno != (int) path->parent->relid ||
 			list_member_int(attnos, var->varattno))
 			continue;
 		attnos = lappend_int(attnos, var->varattno);
@@ -141,8 +143,9 @@ plan_scan(PlannerInfo *root, RelOptInfo *relation, CustomPath *path,
 		scan->custom_exprs =
 			lappend(scan->custom_exprs, list_nth(arguments, i + 1));
 	}
-	scan->custom_private = list_make3(
+	scan->custom_private = list_make4(
 		list_make1_oid(source),
+		list_make1_int(DatumGetInt32(constant(arguments, MARKER_FLAGS))),
 		list_make1_int(DatumGetInt32(constant(arguments, MARKER_ARRAY_PART))),
 		key_attnos);
 
@@ -152,7 +155,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *relation, CustomPath *path,
 			scan->scan.plan.qual = lappend(scan->scan.plan.qual, lfirst(cell));
 	}
 	scan->custom_private =
-		lappend(scan->custom_private, choose_columns(scan, relation));
+		lappend(scan->custom_private, choose_columns(scan, &path->path));
 	scan->scan.plan.targetlist = targets;
 	scan->flags = path->flags;
 	scan->methods = &scan_methods;
@@ -173,8 +176,8 @@ set_paths(PlannerInfo *root, RelOptInfo *relation, Index varno,
 	if (likely(arguments == NIL) || IS_DUMMY_REL(relation))
 		return;
 
-	relation->rows = relation->tuples =
-		DatumGetFloat4(constant(arguments, MARKER_ROWS));
+	/* With nothing to join, no choice of the planner's hangs on this. */
+	relation->rows = relation->tuples = 1;
 	path = makeNode(CustomPath);
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = relation;
@@ -182,7 +185,7 @@ set_paths(PlannerInfo *root, RelOptInfo *relation, Index varno,
 	path->path.param_info =
 		get_baserel_parampathinfo(root, relation, relation->lateral_relids);
 	path->path.rows = relation->rows;
-	path->path.total_cost = transparent_cost(relation->rows);
+	path->path.total_cost = cpu_tuple_cost;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_private = arguments;
 	path->methods = &path_methods;
@@ -190,6 +193,29 @@ set_paths(PlannerInfo *root, RelOptInfo *relation, Index varno,
 	/* The marker itself must never be called. */
 	relation->pathlist = relation->partial_pathlist = NIL;
 	add_path(relation, &path->path);
+}
+
+/* With no joins or set operations, each plan tree has at most one leaf. */
+static List *
+add_scan(List *scans, Plan *node)
+{
+	while (node && !IsA(node, CustomScan))
+		node = IsA(node, SubqueryScan) ? ((SubqueryScan *) node)->subplan :
+										 outerPlan(node);
+	return node && ((CustomScan *) node)->methods == &scan_methods ?
+			   lappend(scans, node) :
+			   scans;
+}
+
+List *
+transparent_scans_of(const PlannedStmt *plan)
+{
+	List *scans = add_scan(NIL, plan->planTree);
+	ListCell *cell;
+
+	foreach(cell, plan->subplans)
+		scans = add_scan(scans, lfirst(cell));
+	return scans;
 }
 
 void

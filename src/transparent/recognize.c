@@ -1,34 +1,32 @@
 /*
  * recognize.c
- *		Finding the reads in a query that a cache can answer.
+ *		Finding the reads in a statement that a cache can answer.
  *
- * This runs before the planner, so a view's body is never planned.  It decides
- * only that the statement goes through the read path, which judges each
- * execution afresh.  Whatever else the choice rests on makes the plan invalid
- * when it changes: the role and its privileges, the definition, and
- * cachethru.enabled.
+ * A cache scan has no statistics, indexes, uniqueness or order, so nothing else
+ * in the statement may depend on those.  Hence a statement is recognized only
+ * if each of its queries reads one source by key, or one such query in FROM, or
+ * has no FROM and such queries in its select list.  With no other relation in
+ * it, the statement has no join to plan and no use for parallel workers.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
+#include "catalog/pg_aggregate.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/planner.h"
 #include "parser/parsetree.h"
+#include "utils/array.h"
+#include "utils/float.h"
 #include "utils/hsearch.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/plancache.h"
+#include "utils/syscache.h"
 
-#include "catalog/ddlstamps.h"
 #include "catalog/keymap.h"
 #include "compat.h"
-#include "lookup/miss.h"
+#include "lookup/planlocks.h"
 #include "transparent/transparent.h"
-
-/* The planner's guess for an array that it cannot see. */
-#define KEYS_IN_UNKNOWN_ARRAY 10
 
 typedef struct KnownRelation
 {
@@ -36,29 +34,29 @@ typedef struct KnownRelation
 	bool is_transparent;
 } KnownRelation;
 
-/* A range table entry that its cache can stand in for. */
-typedef struct Candidate
+/* For walking a select list whose query reads one relation. */
+typedef struct ColumnSearch
 {
-	Query *query;
 	int varno;
-	const Analysis *analysis;
-	List *values; /* by key part */
-	int array_part;
-	double rows;
-	bool is_doubtful; /* the ordinary plan might be quicker */
-} Candidate;
+	Demand *demand;
+} ColumnSearch;
+
+/* For walking a select list whose query has no FROM. */
+typedef struct SubLinkSearch
+{
+	List **reads;
+	bool is_returned;
+} SubLinkSearch;
 
 static HTAB *known_relations;
 static bool has_seen_transparent;
 
-static planner_hook_type next_planner_hook;
+static bool find_in_query(Query *query, const Demand *outer, List **reads);
 
-/* For when cachethru.enabled changes. */
-void
-transparent_replan(void)
+bool
+transparent_was_seen(void)
 {
-	if (has_seen_transparent)
-		ResetPlanCache();
+	return has_seen_transparent;
 }
 
 static void
@@ -169,36 +167,93 @@ transparent_bound_value(Node *clause, int varno, const KeyColumn *key,
 	return NULL;
 }
 
-/* At most one part of the key may be bound to an array. */
-static bool
-bind_key(Candidate *candidate)
+static double
+count_keys(Node *array)
 {
-	List *clauses = keymap_deciding_clauses(candidate->query, candidate->varno);
+	ArrayType *value;
+
+	if (IsA(array, ArrayExpr) && !((ArrayExpr *) array)->multidims)
+		return list_length(((ArrayExpr *) array)->elements);
+	if (!IsA(array, Const) || ((Const *) array)->constisnull)
+		return get_float8_infinity();
+	value = DatumGetArrayTypeP(((Const *) array)->constvalue);
+	return ArrayGetNItems(ARR_NDIM(value), ARR_DIMS(value));
+}
+
+/* Takes from the list the first clause that binds a part in the given way. */
+static Node *
+take_value(const KeyedRead *read, int part, bool wants_array, List **clauses)
+{
+	const KeyColumn *key = &read->reader->definition->analysis.keys[part];
 	ListCell *cell;
 
-	candidate->array_part = -1;
-	for (int part = 0; part < candidate->analysis->key_count; part++)
+	foreach(cell, *clauses)
 	{
-		Node *values[2] = {NULL, NULL};
+		bool is_array;
+		Node *value =
+			transparent_bound_value(lfirst(cell), read->varno, key, &is_array);
 
-		foreach(cell, clauses)
+		if (value && is_array == wants_array)
 		{
-			bool is_array;
-			Node *value = transparent_bound_value(
-				lfirst(cell), candidate->varno,
-				&candidate->analysis->keys[part], &is_array);
-
-			if (value && !values[is_array])
-				values[is_array] = value;
+			*clauses = list_delete_cell(*clauses, cell);
+			return value;
 		}
-		if (!values[false] && (!values[true] || candidate->array_part >= 0))
+	}
+	return NULL;
+}
+
+/* At most one part may be bound to an array.  Leaves the other clauses. */
+static bool
+bind_key(KeyedRead *read, List **clauses)
+{
+	for (int part = 0; part < read->reader->definition->analysis.key_count;
+		 part++)
+	{
+		Node *value = take_value(read, part, false, clauses);
+
+		if (!value && read->array_part < 0 &&
+			(value = take_value(read, part, true, clauses)))
+		{
+			read->array_part = part;
+			read->key_count = count_keys(value);
+		}
+		if (!value)
 			return false;
-		if (!values[false])
-			candidate->array_part = part;
-		candidate->values = lappend(
-			candidate->values, values[false] ? values[false] : values[true]);
+		read->values = lappend(read->values, value);
 	}
 	return true;
+}
+
+/* Query builders write "1 = 1". */
+static bool
+is_always_true(Node *clause)
+{
+	if (contain_var_clause(clause))
+		return false;
+	clause = eval_const_expressions(NULL, clause);
+	return IsA(clause, Const) && DatumGetBool(((Const *) clause)->constvalue);
+}
+
+static void
+note_conditions(KeyedRead *read, List *clauses)
+{
+	const Analysis *analysis = &read->reader->definition->analysis;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		Bitmapset *columns = NULL;
+
+		if (is_always_true(lfirst(cell)))
+			continue;
+		pull_varattnos(lfirst(cell), read->varno, &columns);
+		read->demand.is_filtered = true;
+		read->demand.filters_key |= bms_is_empty(columns);
+		for (int part = 0; part < analysis->key_count; part++)
+			read->demand.filters_key |= bms_is_member(
+				analysis->keys[part].attno - FirstLowInvalidHeapAttributeNumber,
+				columns);
+	}
 }
 
 static bool
@@ -218,6 +273,7 @@ open_usable(Oid relid)
 
 	if (!cachethru_enabled || !definition ||
 		!definition->options->transparent ||
+		!planlocks_cover_all(&definition->analysis) ||
 		reader_standing_bypass(definition) ||
 		compat_schema_aclcheck(definition->analysis.schema, GetUserId(),
 							   ACL_USAGE) != ACLCHECK_OK)
@@ -226,207 +282,250 @@ open_usable(Oid relid)
 	return reader && reader->verdict.is_permitted ? reader : NULL;
 }
 
-static Candidate *
-examine_entry(Query *query, int varno, Oid relid)
+static bool
+is_grouped(const Query *query)
 {
-	RangeTblEntry *entry = rt_fetch(varno, query->rtable);
-	bool is_view = entry->rtekind == RTE_SUBQUERY;
-	const CompatPermission *permission = compat_source_permission(query, entry);
-	Candidate *candidate = palloc0(sizeof(Candidate));
-	KeyEstimate estimate;
-	Reader *reader;
-
-	if ((!is_view && (!entry->inh || entry->tablesample)) ||
-		entry->securityQuals != NIL || OidIsValid(permission->checkAsUser) ||
-		reads_system_column(permission->selectedCols) ||
-		!(reader = open_usable(relid)))
-		return NULL;
-	*candidate = (Candidate){.query = query,
-							 .varno = varno,
-							 .analysis = &reader->definition->analysis};
-	if (!bind_key(candidate))
-		return NULL;
-
-	/*
-	 * People do rely on a view's own order, which would hold only within a key.
-	 */
-	if (candidate->array_part >= 0 && is_view &&
-		entry->subquery->sortClause != NIL && query->sortClause == NIL)
-		return NULL;
-
-	estimate = transparent_estimate(reader);
-	candidate->rows = estimate.rows;
-	if (candidate->array_part >= 0)
-	{
-		Node *array = list_nth(candidate->values, candidate->array_part);
-
-		candidate->rows *= IsA(array, ArrayExpr) ?
-							   list_length(((ArrayExpr *) array)->elements) :
-							   KEYS_IN_UNKNOWN_ARRAY;
-	}
-	candidate->is_doubtful = !estimate.is_small;
-	return estimate.is_storable ? candidate : NULL;
+	return query->hasAggs || query->groupClause != NIL ||
+		   query->groupingSets != NIL || query->havingQual;
 }
 
-static bool find_in_node(Node *node, List **candidates);
+static bool
+find_in_source(Query *query, int varno, const Demand *demand, List **reads)
+{
+	RangeTblEntry *entry = rt_fetch(varno, query->rtable);
+	Query *view = entry->subquery;
+	const CompatPermission *permission = compat_source_permission(query, entry);
+	KeyedRead *read = palloc(sizeof(KeyedRead));
+	List *clauses = keymap_deciding_clauses(query, varno);
+
+	*read = (KeyedRead){.query = query,
+						.varno = varno,
+						.array_part = -1,
+						.key_count = 1,
+						.demand = *demand,
+						.flags = view && is_grouped(view) ? 0 : SCAN_UPDATABLE};
+	if ((!view && (!entry->inh || entry->tablesample)) ||
+		entry->securityQuals != NIL || OidIsValid(permission->checkAsUser) ||
+		reads_system_column(permission->selectedCols) ||
+		!(read->reader = open_usable(compat_source_of(entry))) ||
+		!bind_key(read, &clauses))
+		return false;
+
+	/* People rely on a view's own order, which would hold only within a key. */
+	if (read->array_part >= 0 && view && view->sortClause != NIL &&
+		query->sortClause == NIL)
+		return false;
+
+	note_conditions(read, clauses);
+	*reads = lappend(*reads, read);
+	return true;
+}
+
+/* The planner turns min() and max() into ORDER BY with LIMIT 1. */
+static bool
+is_extreme(const Aggref *call)
+{
+	HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
+	bool result;
+
+	if (!row)
+		elog(ERROR, "cache lookup failed for aggregate %u", call->aggfnoid);
+	result = OidIsValid(((Form_pg_aggregate) GETSTRUCT(row))->aggsortop);
+	ReleaseSysCache(row);
+	return result;
+}
+
+static bool
+calls_extreme(Node *node, void *context)
+{
+	if (node && IsA(node, Aggref))
+		return is_extreme((Aggref *) node);
+	return node && expression_tree_walker(node, calls_extreme, context);
+}
+
+/* Leaves out what is evaluated only under some condition. */
+static bool
+note_computed(Node *node, ColumnSearch *search)
+{
+	Demand *demand = search->demand;
+
+	if (!node || IsA(node, CaseExpr) || IsA(node, BoolExpr) ||
+		(IsA(node, Aggref) && ((Aggref *) node)->aggfilter))
+		return false;
+	if (IsA(node, CoalesceExpr))
+		return note_computed(linitial(((CoalesceExpr *) node)->args), search);
+	if (IsA(node, Var) && ((Var *) node)->varno == search->varno &&
+		((Var *) node)->varattno >= 0)
+		demand->computed =
+			bms_add_member(demand->computed, ((Var *) node)->varattno);
+	return expression_tree_walker(node, note_computed, search);
+}
+
+static bool
+has_column(const Bitmapset *columns, const TargetEntry *target)
+{
+	return !target->resjunk && (bms_is_member(ALL_COLUMNS, columns) ||
+								bms_is_member(target->resno, columns));
+}
+
+/* Returns zero unless the expression is one column of the relation. */
+static AttrNumber
+plain_column(Node *node, int varno)
+{
+	return IsA(node, Var) && ((Var *) node)->varno == varno ?
+			   Max(((Var *) node)->varattno, 0) :
+			   0;
+}
+
+static void
+note_columns(Demand *demand, const Query *query, int varno, const Demand *outer)
+{
+	ColumnSearch search = {varno, demand};
+	ListCell *cell;
+
+	foreach(cell, query->targetList)
+	{
+		TargetEntry *target = lfirst(cell);
+		AttrNumber attno = plain_column((Node *) target->expr, varno);
+
+		if (has_column(outer->computed, target))
+			note_computed((Node *) target->expr, &search);
+		if (attno > 0 && has_column(outer->returned, target))
+			demand->returned = bms_add_member(demand->returned, attno);
+	}
+}
+
+/* A limit that is not known yet is taken for the least that reads a row. */
+static double
+row_limit(const Query *query)
+{
+	Node *count;
+
+	if (query->hasAggs && !query->groupClause &&
+		calls_extreme((Node *) query->targetList, NULL))
+		return 1;
+	if (!query->limitCount)
+		return get_float8_infinity();
+	count = eval_const_expressions(NULL, query->limitCount);
+	if (!IsA(count, Const))
+		return 1;
+	return ((Const *) count)->constisnull ?
+			   get_float8_infinity() :
+			   (double) DatumGetInt64(((Const *) count)->constvalue);
+}
+
+/* What a query needs of its one relation, given what is needed of the query. */
+static Demand
+pass_demand(const Query *query, int varno, const Demand *outer)
+{
+	Demand demand = {.row_limit = Min(outer->row_limit, row_limit(query)),
+					 .is_filtered = outer->is_filtered || query->havingQual,
+					 .filters_key = outer->filters_key || query->havingQual,
+					 .is_streamed = outer->is_streamed && !is_grouped(query) &&
+									!query->distinctClause &&
+									!query->hasWindowFuncs &&
+									!query->limitOffset};
+
+	note_columns(&demand, query, varno, outer);
+	if (demand.is_streamed && query->sortClause != NIL)
+	{
+		demand.sorted_by =
+			plain_column(get_sortgroupclause_expr(linitial(query->sortClause),
+												  query->targetList),
+						 varno);
+		demand.is_streamed = demand.sorted_by > 0;
+	}
+	return demand;
+}
 
 /* Other views are not entered: their owners' privileges apply inside. */
 static bool
-find_in_query(Query *query, List **candidates)
+find_in_relation(Query *query, int varno, const Demand *outer, List **reads)
+{
+	RangeTblEntry *entry = rt_fetch(varno, query->rtable);
+	Oid relid = compat_source_of(entry);
+	Demand demand;
+
+	if (OidIsValid(relid) ? !is_transparent(relid) : !entry->subquery)
+		return false;
+	demand = pass_demand(query, varno, outer);
+	if (OidIsValid(relid))
+		return find_in_source(query, varno, &demand, reads);
+
+	demand.is_streamed = false;
+	demand.is_filtered |= query->jointree->quals != NULL;
+	demand.filters_key |= query->jointree->quals != NULL;
+	return find_in_query(entry->subquery, &demand, reads);
+}
+
+/* Returns true at the first subquery that is not recognized. */
+static bool
+find_in_sublinks(Node *node, SubLinkSearch *search)
+{
+	SubLink *sublink = (SubLink *) node;
+	Demand demand = {.row_limit = 1};
+
+	if (!node || !IsA(node, SubLink))
+		return node && expression_tree_walker(node, find_in_sublinks, search);
+	if (sublink->subLinkType == EXPR_SUBLINK)
+	{
+		demand.computed = bms_make_singleton(ALL_COLUMNS);
+		demand.returned = search->is_returned ? demand.computed : NULL;
+	}
+	else if (sublink->subLinkType != EXISTS_SUBLINK)
+		return true;
+	return !find_in_query((Query *) sublink->subselect, &demand, search->reads);
+}
+
+static bool
+find_in_select_list(Query *query, const Demand *outer, List **reads)
 {
 	ListCell *cell;
+
+	if (!query->hasSubLinks || query->jointree->quals || query->havingQual ||
+		query->limitCount || query->limitOffset || query->windowClause != NIL ||
+		query->rtable != NIL)
+		return false;
+	foreach(cell, query->targetList)
+	{
+		TargetEntry *target = lfirst(cell);
+		SubLinkSearch search = {reads, IsA(target->expr, SubLink) &&
+										   has_column(outer->returned, target)};
+
+		if (find_in_sublinks((Node *) target->expr, &search))
+			return false;
+	}
+	return true;
+}
+
+/* Returns false if any part of the query is not recognized. */
+static bool
+find_in_query(Query *query, const Demand *outer, List **reads)
+{
+	List *from = query->jointree ? query->jointree->fromlist : NIL;
 
 	check_stack_depth();
 	if (query->commandType != CMD_SELECT || query->rowMarks != NIL ||
-		query->hasModifyingCTE)
-		return true;
-	foreach(cell, query->rtable)
-	{
-		RangeTblEntry *entry = lfirst(cell);
-		Oid relid = compat_source_of(entry);
-		Candidate *candidate;
-
-		if (!OidIsValid(relid))
-		{
-			if (entry->subquery && find_in_query(entry->subquery, candidates))
-				return true;
-		}
-		else if (is_transparent(relid) &&
-				 (candidate = examine_entry(
-					  query, foreach_current_index(cell) + 1, relid)))
-			*candidates = lappend(*candidates, candidate);
-	}
-	return (query->hasSubLinks || query->cteList != NIL) &&
-		   query_tree_walker(query, find_in_node, candidates,
-							 QTW_IGNORE_RANGE_TABLE);
+		query->cteList != NIL || query->setOperations)
+		return false;
+	if (from == NIL)
+		return find_in_select_list(query, outer, reads);
+	return list_length(from) == 1 && IsA(linitial(from), RangeTblRef) &&
+		   !query->hasSubLinks &&
+		   find_in_relation(query, linitial_node(RangeTblRef, from)->rtindex,
+							outer, reads);
 }
 
-/*
- * Returns true if the statement writes or locks rows, and is to be left alone.
- */
-static bool
-find_in_node(Node *node, List **candidates)
+/* Returns KeyedReads, which are all that the statement reads, or else NIL. */
+List *
+transparent_find_reads(Query *query)
 {
-	if (node && IsA(node, Query))
-		return find_in_query((Query *) node, candidates);
-	return node && expression_tree_walker(node, find_in_node, candidates);
-}
+	Bitmapset *all = bms_make_singleton(ALL_COLUMNS);
+	Demand client = {.computed = all,
+					 .returned = all,
+					 .row_limit = get_float8_infinity(),
+					 .is_streamed = true};
+	List *reads = NIL;
 
-static Const *
-make_argument(Oid type, Datum value)
-{
-	return makeConst(type, -1, InvalidOid, get_typlen(type), value, false,
-					 true);
-}
-
-/* The source stays in the range table, for the plan to lock and to check. */
-static void
-substitute(const Candidate *candidate)
-{
-	const Analysis *analysis = candidate->analysis;
-	Query *query = candidate->query;
-	ListCell *place = list_nth_cell(query->rtable, candidate->varno - 1);
-	RangeTblEntry *source = lfirst(place);
-	RangeTblEntry *entry = makeNode(RangeTblEntry);
-	RangeTblFunction *function = makeNode(RangeTblFunction);
-	Oid row_type = analysis->row_desc->tdtypeid;
-	List *arguments = list_make4(
-		makeNullConst(row_type, -1, InvalidOid),
-		make_argument(OIDOID, ObjectIdGetDatum(analysis->label->relid)),
-		make_argument(FLOAT4OID, Float4GetDatum((float4) candidate->rows)),
-		make_argument(INT4OID, Int32GetDatum(candidate->array_part)));
-	FuncExpr *call;
-
-	for (int part = 0; part < analysis->key_count; part++)
-	{
-		arguments = lappend(
-			arguments,
-			make_argument(INT4OID, Int32GetDatum(analysis->keys[part].attno)));
-		arguments =
-			lappend(arguments, copyObject(list_nth(candidate->values, part)));
-	}
-	call = makeFuncExpr(transparent_marker(), row_type, arguments, InvalidOid,
-						InvalidOid, COERCE_EXPLICIT_CALL);
-	call->funcretset = true;
-	function->funcexpr = (Node *) call;
-	function->funccolcount = list_length(source->eref->colnames);
-
-	entry->rtekind = RTE_FUNCTION;
-	entry->functions = list_make1(function);
-	entry->alias = entry->eref = source->eref;
-	entry->inFromCl = true;
-	lfirst(place) = entry;
-	query->rtable = lappend(query->rtable, compat_unexpanded(source));
-}
-
-/* Leave out the doubtful ones, if the ordinary plan costs less than they do. */
-static List *
-keep_worthwhile(List *candidates, Query *query, const char *text,
-				ParamListInfo parameters)
-{
-	Cost ordinary = -1;
-	ListCell *cell;
-
-	foreach(cell, candidates)
-	{
-		Candidate *candidate = lfirst(cell);
-
-		if (!candidate->is_doubtful)
-			continue;
-		if (ordinary < 0)
-			ordinary = transparent_ordinary_cost(query, text, parameters);
-		if (ordinary < transparent_cost(candidate->rows))
-			candidates = foreach_delete_current(candidates, cell);
-	}
-	return candidates;
-}
-
-/* A cursor may be fetched by another role, or updated WHERE CURRENT OF. */
-static bool
-may_take_part(int options)
-{
-	return !(options & CURSOR_OPT_FAST_PLAN) && !IsolationIsSerializable() &&
-		   !miss_is_loading() && ActiveSnapshotSet() && !IsInParallelMode();
-}
-
-static PlannedStmt *
-plan_statement(Query *query, const char *text, int options,
-			   ParamListInfo parameters)
-{
-	List *candidates = NIL;
-	PlannedStmt *plan;
-	ListCell *cell;
-
-	if (!may_take_part(options) || find_in_query(query, &candidates) ||
-		(candidates != NIL && !OidIsValid(transparent_marker())))
-		candidates = NIL;
-	candidates = keep_worthwhile(candidates, query, text, parameters);
-	foreach(cell, candidates)
-	{
-		substitute(lfirst(cell));
-		if (((Candidate *) lfirst(cell))->analysis->is_parallel_unsafe)
-			options &= ~CURSOR_OPT_PARALLEL_OK;
-	}
-
-	plan = (next_planner_hook ? next_planner_hook : standard_planner)(
-		query, text, options, parameters);
-	plan->dependsOnRole |= candidates != NIL;
-
-	return plan;
-}
-
-/* The plan cache does not follow a role's memberships. */
-static void
-role_changed(Datum arg, int cache, uint32 hash)
-{
-	transparent_replan();
-}
-
-void
-transparent_init(void)
-{
-	next_planner_hook = planner_hook;
-	planner_hook = plan_statement;
-	ddlstamps_on_role_change(role_changed);
-	transparent_plan_init();
+	return find_in_query(query, &client, &reads) ? reads : NIL;
 }

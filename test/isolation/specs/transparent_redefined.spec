@@ -2,11 +2,11 @@
 
 setup
 {
-	CREATE TABLE pairs (a int, b int);
+	CREATE TABLE pairs (a int PRIMARY KEY, b int);
 	INSERT INTO pairs VALUES (1, 2), (2, 1);
 	CREATE VIEW source AS TABLE pairs;
-	CREATE FUNCTION gate() RETURNS boolean STABLE LANGUAGE plpgsql
-		AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END';
+	CREATE FUNCTION gate() RETURNS int STABLE LANGUAGE plpgsql
+		AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN 0; END';
 	SELECT FROM cache_create('source', key => 'a', transparent => true);
 
 	-- This keeps the table's triggers: dropping them would wait for the reader.
@@ -19,13 +19,13 @@ teardown
 	DROP FUNCTION gate;
 }
 
-# The gate is a one-time filter, which comes before the lookup.  This session's
+# The gate is an OFFSET, which is computed before the lookup.  This session's
 # plan is made by its first read and then kept.
 session reader
 setup
 {
 	DEALLOCATE ALL;
-	PREPARE r AS SELECT * FROM source WHERE a IN (1, 1, 3) AND gate();
+	PREPARE r AS SELECT * FROM source WHERE a IN (1, 1, 3) OFFSET gate();
 }
 step read { EXECUTE r; }
 step plan { EXPLAIN (COSTS OFF) EXECUTE r; }
@@ -46,5 +46,5 @@ step write  { UPDATE pairs SET b = 9 WHERE a = 1; }
 # the write.
 permutation plan read read hits close read drop write open read
 permutation read close read rekey warm open write read
-permutation read close read nokey open write read read hits
+permutation read close read nokey open write read
 permutation read close read to_ttl write warm open read

@@ -1,0 +1,257 @@
+/*
+ * planwork.c
+ *		What kinds of work the plan for one key of a source does.
+ *
+ * Steps are counted rather than costed.  The planner's costs are for an average
+ * key, and say little of a function's; but a plan with no more steps than
+ * another is not much slower for any key.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/attempt.h"
+#include "compat.h"
+#include "transparent/planwork.h"
+#include "transparent/transparent.h"
+
+/* A little over the cost of reading a table that has never been analyzed. */
+#define SMALL_SCAN_COST 50
+
+typedef struct Survey
+{
+	const char *sql;
+	int key_count;
+	Oid types[MAX_KEY_COLUMNS];
+	PlannedStmt *plan;
+	PlanWork work;
+} Survey;
+
+/* These add little to the cost of reading their input. */
+static bool
+is_light_aggregate(const Aggref *call)
+{
+	static const char *const names[] = {
+		"array_agg", "avg", "bool_and", "bool_or",	  "count",
+		"every",	 "max", "min",		"string_agg", "sum"};
+	const char *name = get_func_name(call->aggfnoid);
+
+	if (call->aggfnoid >= FirstUnpinnedObjectId || call->aggdistinct != NIL ||
+		call->aggorder != NIL)
+		return false;
+	for (size_t i = 0; i < lengthof(names); i++)
+	{
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The leakproof built-ins are comparisons and casts that cannot fail. */
+static bool
+is_heavy_function(Oid function, void *context)
+{
+	return function >= FirstUnpinnedObjectId || !get_func_leakproof(function);
+}
+
+static bool
+is_light(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_BoolExpr:
+		case T_BooleanTest:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_Const:
+		case T_List:
+		case T_NullTest:
+		case T_Param:
+		case T_RelabelType:
+		case T_TargetEntry:
+		case T_Var:
+			return true;
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_ScalarArrayOpExpr:
+			return !check_functions_in_node(node, is_heavy_function, NULL);
+		case T_Aggref:
+			return is_light_aggregate((Aggref *) node);
+		default:
+			return false;
+	}
+}
+
+static bool
+count_calls(Node *node, PlanWork *work)
+{
+	if (!node)
+		return false;
+	work->calls += !is_light(node);
+	return expression_tree_walker(node, count_calls, work);
+}
+
+/* The key is a parameter, and so is what a nested loop passes down. */
+static bool
+has_parameter(Node *node, void *context)
+{
+	return node && (IsA(node, Param) ||
+					expression_tree_walker(node, has_parameter, context));
+}
+
+/* In a page that is not all-visible, an index-only scan reads the heap too. */
+static bool
+has_visible_pages(const Scan *scan, const Survey *survey)
+{
+	Oid relid = rt_fetch(scan->scanrelid, survey->plan->rtable)->relid;
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return row && ((Form_pg_class) GETSTRUCT(row))->relallvisible > 0;
+}
+
+static void
+count_scan(const Plan *node, List *conditions, Survey *survey)
+{
+	PlanWork *work = &survey->work;
+
+	work->scans++;
+	work->heap_scans +=
+		!IsA(node, IndexOnlyScan) || !has_visible_pages((Scan *) node, survey);
+	work->reads_all_keys |= !has_parameter((Node *) conditions, NULL) &&
+							(node->total_cost > SMALL_SCAN_COST ||
+							 IsA(node, FunctionScan) || IsA(node, ForeignScan));
+}
+
+/* Counts the node itself, and returns its children other than the usual two. */
+static List *
+count_node(Plan *node, Survey *survey)
+{
+	switch (nodeTag(node))
+	{
+		case T_Append:
+			return ((Append *) node)->appendplans;
+		case T_MergeAppend:
+			return ((MergeAppend *) node)->mergeplans;
+		case T_SubqueryScan:
+			return list_make1(((SubqueryScan *) node)->subplan);
+		case T_Sort:
+			survey->work.sorts++;
+			break;
+		case T_IndexScan:
+			count_scan(node, ((IndexScan *) node)->indexqual, survey);
+			break;
+		case T_IndexOnlyScan:
+			count_scan(node, ((IndexOnlyScan *) node)->indexqual, survey);
+			break;
+		case T_BitmapHeapScan:
+			count_scan(node, ((BitmapHeapScan *) node)->bitmapqualorig, survey);
+			break;
+		case T_BitmapIndexScan:
+		case T_BitmapAnd:
+		case T_BitmapOr:
+		case T_Result:
+			break;
+		default:
+			if (!outerPlan(node))
+				count_scan(node, NIL, survey);
+			break;
+	}
+	return NIL;
+}
+
+static void
+count_plan(Plan *node, Survey *survey)
+{
+	ListCell *cell;
+
+	if (!node)
+		return;
+	check_stack_depth();
+	count_calls((Node *) node->targetlist, &survey->work);
+	count_calls((Node *) node->qual, &survey->work);
+	foreach(cell, count_node(node, survey))
+		count_plan(lfirst(cell), survey);
+	count_plan(outerPlan(node), survey);
+	count_plan(innerPlan(node), survey);
+}
+
+static bool
+plan_and_count(void *argument)
+{
+	Survey *survey = argument;
+	List *queries = pg_analyze_and_rewrite_fixedparams(
+		linitial(pg_parse_query(survey->sql)), survey->sql, survey->types,
+		survey->key_count, NULL);
+	ListCell *cell;
+
+	survey->plan = planner(linitial(queries), survey->sql, 0, NULL);
+	count_plan(survey->plan->planTree, survey);
+	foreach(cell, survey->plan->subplans)
+		count_plan(lfirst(cell), survey);
+	survey->work.width = survey->plan->planTree->plan_width;
+	survey->work.is_known = true;
+	return true;
+}
+
+static char *
+column_name(const Analysis *analysis, int attno)
+{
+	Form_pg_attribute column = TupleDescAttr(analysis->row_desc, attno - 1);
+
+	return psprintf("s.%s", quote_identifier(NameStr(column->attname)));
+}
+
+static void
+append_columns(StringInfo sql, const Analysis *analysis,
+			   const Bitmapset *columns)
+{
+	const char *separator = "";
+	int attno = -1;
+
+	if (bms_is_member(ALL_COLUMNS, columns))
+	{
+		appendStringInfoString(sql, "s.*");
+		return;
+	}
+	for (; (attno = bms_next_member(columns, attno)) >= 0; separator = ", ")
+		appendStringInfo(sql, "%s%s", separator, column_name(analysis, attno));
+}
+
+/* For a generic plan of these columns, sorted by one if that is not zero. */
+PlanWork
+planwork_of(const Analysis *analysis, const Bitmapset *columns,
+			AttrNumber sorted_by)
+{
+	Survey survey = {.key_count = analysis->key_count};
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfoString(sql, "SELECT ");
+	append_columns(sql, analysis, columns);
+	appendStringInfo(
+		sql, " FROM %s s",
+		quote_qualified_identifier(get_namespace_name(analysis->schema),
+								   analysis->source_name));
+	for (int part = 0; part < analysis->key_count; part++)
+	{
+		const KeyColumn *key = &analysis->keys[part];
+
+		survey.types[part] = key->type.type;
+		appendStringInfoString(sql, part == 0 ? " WHERE " : " AND ");
+		generate_operator_clause(sql, column_name(analysis, key->attno),
+								 key->declared_type, key->type.equality,
+								 psprintf("$%d", part + 1), key->type.type);
+	}
+	if (sorted_by > 0)
+		appendStringInfo(sql, " ORDER BY %s", column_name(analysis, sorted_by));
+	survey.sql = sql->data;
+
+	/* Folding a column that the statement leaves out may raise an error. */
+	attempt(plan_and_count, &survey);
+	return survey.work;
+}
