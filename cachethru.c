@@ -18,6 +18,7 @@
 #include "catalog/unqueued.h"
 #include "catalog/utility.h"
 #include "lookup/folding.h"
+#include "lookup/observer.h"
 #include "lookup/planlocks.h"
 #include "settings.h"
 #include "shmem/jobs.h"
@@ -118,6 +119,7 @@ _PG_init(void)
 		segment_reserve();
 		ddlstamps_init();
 		unqueued_init();
+		observer_init();
 		launcher_register();
 		transparent_init();
 	}

@@ -8,13 +8,16 @@
 #include "postgres.h"
 
 #include "access/gin.h"
+#include "utils/rls.h"
 
 #include "compat.h"
 #include "lookup/entry.h"
 #include "lookup/key.h"
 #include "lookup/lookup.h"
 #include "lookup/miss.h"
+#include "lookup/observer.h"
 #include "lookup/stale.h"
+#include "lookup/tempnames.h"
 #include "lookup/upkeep.h"
 #include "lookup/variant.h"
 #include "shmem/filter.h"
@@ -27,10 +30,38 @@
 
 #define MAX_LOOKS 8
 
+/* Returns NULL unless a setting makes the plain query differ from an entry. */
+static inline const char *
+explain_settings(const Analysis *analysis)
+{
+	if (unlikely(GinFuzzySearchLimit != 0))
+		return "gin_fuzzy_search_limit is set";
+	if (unlikely(compat_restricts_relation_kinds()))
+		return "restrict_nonsystem_relation_kind is set";
+
+	/* Its entries may have been loaded under a policy, which is now an error.
+	 */
+	if (unlikely(!row_security) && analysis->reads_unknown)
+		return "row_security is off, and the source calls an opaque function";
+	return NULL;
+}
+
+static inline uint64
+variant_of(Reader *reader)
+{
+	uint64 variant = variant_of_rows(reader);
+
+	if (reader->definition->analysis.reads_unknown)
+		variant ^= tempnames_digest();
+	return variant;
+}
+
 void
 lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 {
 	static int64 uncounted[COUNTER_ENTRIES];
+	const char *reason = explain_settings(&reader->definition->analysis);
+
 	request->reader = reader;
 	request->definition = reader->definition;
 	request->verdict = reader->verdict;
@@ -42,15 +73,14 @@ lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 	request->not_before = 0;
 	request->idle_refreshes = 0;
 	request->setter = reader->judged_in.role;
-	if (unlikely(GinFuzzySearchLimit != 0 || compat_restricts_relation_kinds()))
+	if (unlikely(reason))
 	{
 		request->verdict.may_store = false;
-		request->verdict.bypass_reason =
-			GinFuzzySearchLimit != 0 ?
-				"gin_fuzzy_search_limit is set" :
-				"restrict_nonsystem_relation_kind is set";
+		request->verdict.bypass_reason = reason;
 	}
-	request->variant = reader->has_variants ? variant_of_rows(reader) : 0;
+	if (unlikely(innermost_observer))
+		observer_note_lookup(&reader->definition->analysis);
+	request->variant = reader->has_variants ? variant_of(reader) : 0;
 	request->json_tag = form == FORM_JSON ? variant_of_json(reader) : 0;
 }
 

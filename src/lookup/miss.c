@@ -13,6 +13,7 @@
 #include "lookup/answer.h"
 #include "lookup/entry.h"
 #include "lookup/miss.h"
+#include "lookup/observer.h"
 #include "lookup/probe.h"
 #include "lookup/query.h"
 #include "lookup/savings.h"
@@ -126,6 +127,36 @@ is_to_be_stored(const Request *request, const Miss *miss)
 		   request->verdict.may_store;
 }
 
+/* For a miss whose result must not be stored. */
+static void
+turn_into_bypass(const Request *request, Lookup *lookup, const char *reason)
+{
+	lookup->outcome = COUNTER_BYPASSES;
+	lookup->reason = reason;
+
+	/* Readers would go on asking workers to reload the entry that is there. */
+	if (request->purpose == PURPOSE_RELOAD)
+		store_remove(&lookup->key, store_time(GetCurrentTimestamp()));
+}
+
+static void
+discard_answers(const Request *request, List *misses, const char *reason)
+{
+	ListCell *cell;
+
+	foreach(cell, misses)
+	{
+		Miss *miss = lfirst(cell);
+
+		if (!is_to_be_stored(request, miss))
+			continue;
+		turn_into_bypass(request, miss->lookup, reason);
+		request->counts[COUNTER_MISSES]--;
+		request->counts[COUNTER_BYPASSES]++;
+		flight_end(&miss->flight, false);
+	}
+}
+
 /* Keep what was loaded, unless a word that it depends on changed meanwhile. */
 static void
 store_answers(const Request *request, List *misses, TimestampTz load_started)
@@ -149,10 +180,81 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 	}
 }
 
+/*
+ * Is the error being handled a cancel or statement_timeout of this backend?  A
+ * remote server's has the same SQLSTATE, but is a failure of the source.
+ */
+static bool
+is_own_cancel(MemoryContext context)
+{
+	MemoryContext caller;
+	ErrorData *error;
+	bool is_own;
+
+	if (geterrcode() != ERRCODE_QUERY_CANCELED)
+		return false;
+	caller = MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	is_own =
+		error->funcname && strcmp(error->funcname, "ProcessInterrupts") == 0;
+	FreeErrorData(error);
+	MemoryContextSwitchTo(caller);
+	return is_own;
+}
+
+/* If the source fails, tell those who wait for these flights. */
+static TimestampTz
+load_for_waiters(const Request *request, List *lookups, List *flights,
+				 Timing *timing)
+{
+	MemoryContext context = CurrentMemoryContext;
+	TimestampTz volatile started = 0;
+
+	PG_TRY();
+	{
+		started = load_and_count(request, lookups, timing);
+	}
+	PG_CATCH();
+	{
+		ListCell *cell;
+
+		foreach(cell, is_own_cancel(context) ? NIL : flights)
+			flight_fail(lfirst(cell));
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	return started;
+}
+
+static void
+load_observed(const Request *request, List *misses, List *lookups,
+			  List *flights, Timing *timing)
+{
+	TimestampTz volatile started = 0;
+	Observer observer;
+
+	observer_begin(&observer, &request->definition->analysis, flights);
+	PG_TRY();
+	{
+		started = load_for_waiters(request, lookups, flights, timing);
+	}
+	PG_FINALLY();
+	{
+		observer_end(&observer);
+	}
+	PG_END_TRY();
+
+	if (observer.objection)
+		discard_answers(request, misses, observer.objection);
+	else
+		store_answers(request, misses, started);
+}
+
 static void
 load(const Request *request, List *misses, Timing *timing)
 {
 	List *lookups = NIL;
+	List *flights = NIL;
 	ListCell *cell;
 
 	foreach(cell, misses)
@@ -168,10 +270,17 @@ load(const Request *request, List *misses, Timing *timing)
 		if (lookup->kind != KEY_MATCHES_NOTHING ||
 			!request->verdict.is_permitted)
 			lookups = lappend(lookups, lookup);
+		if (miss->flight.is_held)
+			flights = lappend(flights, &miss->flight);
 	}
-	if (lookups != NIL)
+	if (lookups == NIL)
+		return;
+	if (request->verdict.may_store &&
+		observer_is_needed(&request->definition->analysis))
+		load_observed(request, misses, lookups, flights, timing);
+	else
 		store_answers(request, misses,
-					  load_and_count(request, lookups, timing));
+					  load_for_waiters(request, lookups, flights, timing));
 }
 
 typedef enum Step
@@ -190,6 +299,13 @@ look_again(const Request *request, Miss *miss)
 	return STEP_DONE;
 }
 
+static bool
+may_wait(const Miss *miss)
+{
+	return !miss->stops_waiting && !miss_is_loading() &&
+		   !flight_has_failed(&miss->flight);
+}
+
 static Step
 choose_step(const Request *request, Miss *miss, int *flights_held)
 {
@@ -201,7 +317,7 @@ choose_step(const Request *request, Miss *miss, int *flights_held)
 		flight_is_futile(&miss->flight))
 		return STEP_LOAD;
 	if (!flight_try_begin(&miss->flight))
-		return miss->stops_waiting || miss_is_loading() ? STEP_LOAD : STEP_WAIT;
+		return may_wait(miss) ? STEP_WAIT : STEP_LOAD;
 
 	/* The last loader may have finished since we looked. */
 	step = look_again(request, miss);
@@ -327,6 +443,8 @@ miss_resolve(const Request *request, List *lookups)
 	Timing timing = {0};
 	int count = list_length(lookups);
 	Miss *misses = palloc0(sizeof(Miss) * count);
+	const char *blindness =
+		observer_explain_blindness(&request->definition->analysis);
 	List *pending = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -344,8 +462,11 @@ miss_resolve(const Request *request, List *lookups)
 
 		if (misses[i].same_as)
 			continue;
-		if (!lookup->awaits_reload || !await_worker(request, lookup, &timing))
-			pending = lappend(pending, &misses[i]);
+		if (lookup->awaits_reload && await_worker(request, lookup, &timing))
+			continue;
+		if (blindness && lookup->outcome == COUNTER_MISSES)
+			turn_into_bypass(request, lookup, blindness);
+		pending = lappend(pending, &misses[i]);
 	}
 
 	while ((pending = run_round(request, pending, &timing)) != NIL)
@@ -357,6 +478,7 @@ miss_resolve(const Request *request, List *lookups)
 			continue;
 		misses[i].lookup->answer = misses[i].same_as->answer;
 		misses[i].lookup->outcome = misses[i].same_as->outcome;
+		misses[i].lookup->reason = misses[i].same_as->reason;
 		request->counts[misses[i].lookup->outcome]++;
 	}
 	count_overhead(request, &timing, GetCurrentTimestamp() - started);

@@ -7,6 +7,10 @@
  * blocks on that lock: a waiter that held a lock which the loader needs would
  * get a deadlock that the plain query never has.  Waiters sleep on a condition
  * variable instead, and look again.
+ *
+ * If the source fails, handing over would have the waiters fail one after the
+ * other.  So they all load at once, and each gets an error of its own.  Those
+ * who come after the failure start a new flight.
  */
 #include "postgres.h"
 
@@ -30,19 +34,27 @@
 #define LOCK_SPACE 0x4300
 #define MAX_ROUND 255
 
-/* A loader that fails signals nobody, so waiters look this often. */
+/* A loader that is cancelled signals nobody, so waiters look this often. */
 #define POLL_MS 20
 
 /* A lock that keeps being refused with no holder means a full lock table. */
 #define MAX_TIMES_UNHELD 8
 
+/* A failure is its key's hash, with these bits replaced by a serial number. */
+#define FAILURE_SERIAL UINT64CONST(0xFFFF)
+
+/* Backends that share a slot at worst leave a result unstored. */
+#define REPORT_SLOTS 256
+
 typedef struct Signal
 {
 	ConditionVariable loaded;
-	pg_atomic_uint64 futile; /* hash of a key whose result was too large */
+	pg_atomic_uint64 futile; /* hash of a key whose result was not stored */
+	pg_atomic_uint64 last_failure;
 } Signal;
 
 static Signal *signals;
+static pg_atomic_uint32 *reports;
 
 void
 flight_attach(bool create)
@@ -52,7 +64,11 @@ flight_attach(bool create)
 	{
 		ConditionVariableInit(&signals[i].loaded);
 		pg_atomic_init_u64(&signals[i].futile, 0);
+		pg_atomic_init_u64(&signals[i].last_failure, 0);
 	}
+	reports = segment_take(sizeof(*reports) * REPORT_SLOTS * REPORT_COUNT);
+	for (int i = 0; create && i < REPORT_SLOTS * REPORT_COUNT; i++)
+		pg_atomic_init_u32(&reports[i], 0);
 }
 
 static Signal *
@@ -78,11 +94,21 @@ flight_is_futile(const Flight *flight)
 	return pg_atomic_read_u64(&signal_of(flight)->futile) == flight->hash;
 }
 
+void
+flight_mark_futile(const Flight *flight)
+{
+	pg_atomic_write_u64(&signal_of(flight)->futile, flight->hash);
+}
+
 bool
 flight_try_begin(Flight *flight)
 {
 	LOCKTAG tag = lock_tag(flight);
 
+	if (!flight->has_tried)
+		flight->earlier_failure =
+			pg_atomic_read_u64(&signal_of(flight)->last_failure);
+	flight->has_tried = true;
 	flight->is_held = compat_try_lock(&tag, ExclusiveLock);
 	return flight->is_held;
 }
@@ -94,7 +120,7 @@ flight_end(Flight *flight, bool can_be_stored)
 	Signal *signal = signal_of(flight);
 
 	if (!can_be_stored)
-		pg_atomic_write_u64(&signal->futile, flight->hash);
+		flight_mark_futile(flight);
 	else if (flight_is_futile(flight))
 		pg_atomic_write_u64(&signal->futile, 0);
 
@@ -106,6 +132,35 @@ flight_end(Flight *flight, bool can_be_stored)
 		flight->is_held = false;
 		ConditionVariableBroadcast(&signal->loaded);
 	}
+}
+
+/* The source has raised an error.  The abort that follows releases the lock. */
+void
+flight_fail(const Flight *flight)
+{
+	Signal *signal = signal_of(flight);
+	uint64 serial = pg_atomic_read_u64(&signal->last_failure) + 1;
+
+	Assert(flight->is_held);
+
+	/* The next load may well succeed, and be stored. */
+	if (flight_is_futile(flight))
+		pg_atomic_write_u64(&signal->futile, 0);
+	pg_atomic_write_u64(&signal->last_failure,
+						(flight->hash & ~FAILURE_SERIAL) |
+							(serial & FAILURE_SERIAL));
+	ConditionVariableBroadcast(&signal->loaded);
+}
+
+/* Has another backend's load of the key failed since we first tried it? */
+bool
+flight_has_failed(const Flight *flight)
+{
+	uint64 failure = pg_atomic_read_u64(&signal_of(flight)->last_failure);
+
+	Assert(flight->has_tried);
+	return failure != flight->earlier_failure &&
+		   ((failure ^ flight->hash) & ~FAILURE_SERIAL) == 0;
 }
 
 static PGPROC *
@@ -168,4 +223,26 @@ flight_wait(Flight *flight)
 									compat_wait_event("CachethruLoad"));
 	ConditionVariableCancelSleep();
 	return keep_waiting;
+}
+
+static pg_atomic_uint32 *
+report_counter(Report report)
+{
+	PGPROC *leader = MyProc->lockGroupLeader ? MyProc->lockGroupLeader : MyProc;
+	Size slot = (leader - ProcGlobal->allProcs) % REPORT_SLOTS;
+
+	return &reports[slot * REPORT_COUNT + report];
+}
+
+void
+flight_report_to_leader(Report report)
+{
+	pg_atomic_fetch_add_u32(report_counter(report), 1);
+}
+
+/* It changes when a parallel worker of this backend makes the report. */
+uint32
+flight_count_reports(Report report)
+{
+	return pg_atomic_read_u32(report_counter(report));
 }

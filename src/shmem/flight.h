@@ -14,14 +14,31 @@ typedef struct Flight
 	uint16 round; /* how many times wait_timeout has passed */
 	uint8 times_unheld;
 	bool is_held;
+	bool has_tried;
+	uint64 earlier_failure; /* the last one before its first try */
 	TimestampTz round_started;
 	TimestampTz loader_blocked_since;
 } Flight;
 
+/* What a parallel worker tells its leader; see observer.c. */
+typedef enum Report
+{
+	REPORT_OBJECTION,
+	REPORT_ROLE_USE
+} Report;
+
+#define REPORT_COUNT (REPORT_ROLE_USE + 1)
+
 extern void flight_attach(bool create);
 extern bool flight_is_futile(const Flight *flight);
+extern void flight_mark_futile(const Flight *flight);
 extern bool flight_try_begin(Flight *flight);
 extern void flight_end(Flight *flight, bool can_be_stored);
+extern void flight_fail(const Flight *flight);
+extern bool flight_has_failed(const Flight *flight);
 extern bool flight_wait(Flight *flight);
+
+extern void flight_report_to_leader(Report report);
+extern uint32 flight_count_reports(Report report);
 
 #endif

@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use Cachethru qw(start_node sql sqlstate counter wait_until);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('worker_roles');
@@ -27,10 +28,12 @@ CREATE FUNCTION attempt(statement text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
 	IF current_setting('application_name') = '' THEN
 		EXECUTE statement;
+		RAISE LOG '% is allowed', statement;
 	END IF;
-	RETURN 'allowed';
+	RETURN 'done';
 EXCEPTION WHEN insufficient_privilege THEN
-	RETURN 'denied';
+	RAISE LOG '% is denied', statement;
+	RETURN 'done';
 END
 $$;
 CREATE FUNCTION loader(id int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
@@ -45,7 +48,7 @@ INSERT INTO statements VALUES ('TABLE public.ids'), ('TABLE public.secrets'),
 	('RESET ROLE'), ('RESET SESSION AUTHORIZATION'), ('SET ROLE ada'),
 	('SET log_statement = none'), ('PREPARE later AS SELECT');
 CREATE VIEW personal AS SELECT id, report(id) AS result, loader(id) FROM ids;
-CREATE VIEW attempts AS SELECT id, attempt(id) AS result, loader(length(id)) FROM statements;
+CREATE VIEW attempts AS SELECT id, attempt(id) AS result FROM statements;
 CREATE VIEW shared AS
 SELECT id, current_setting('app.tenant') AS result, clock_timestamp() AS at FROM ids;
 GRANT SELECT ON personal, shared TO ada, bea;
@@ -88,10 +91,15 @@ for my $tenant (qw(north south)) {
 		"an entry that roles share keeps the setting $tenant");
 }
 
+# Most of these would have a side effect, so their results are not stored.
 for my $statement (split /\n/, sql($node, 'TABLE statements')) {
 	my $verdict = $statement =~ /ids/ ? 'allowed' : 'denied';
-	is(refreshed(as('owner', 'north'), "'attempts', '$statement'"),
-		"hit|$verdict", "in a worker, $statement is $verdict");
+	my $logged = qr/LOG: +\Q$statement\E is (\w+)/;
+
+	sql($node, as('owner', 'north') . "SELECT cache_get('attempts', '$statement')");
+	$node->wait_for_log($logged);
+	is((slurp_file($node->logfile) =~ $logged)[0],
+		$verdict, "in a worker, $statement is $verdict");
 }
 
 # The owner's own entry shows that the periods go by.
