@@ -4,6 +4,10 @@
 # that any of them fits anywhere.  Joins, groups and outputs lean towards a,
 # which is usually the key, so that most views are on or near the border of what
 # can be invalidated per key.  Each query has exactly one right result.
+#
+# A source is read as an application would: by one prepared statement or
+# PL/pgSQL function, which outlasts writes, roles, settings and DDL.  After each
+# read, an unprepared SELECT that uses no cache gives the right answer.
 package ViewGenerator;
 
 use strict;
@@ -12,7 +16,7 @@ use warnings;
 use Exporter   qw(import);
 use List::Util qw(pairs shuffle sum0);
 
-our @EXPORT_OK = qw(compare_views);
+our @EXPORT_OK = qw(compare_views all_kinds);
 
 my $VIEWS_PER_BATCH = 5;    # these are cached at once, and share triggers
 my $WRITES_PER_VIEW = 20;
@@ -22,6 +26,11 @@ my $VALUES          = 4;    # columns hold 1 to this, or NULL
 my @COLUMNS = qw(a b c);
 my @TABLES  = qw(t1 t2 t3 t4 link parted);
 my $SCHEMA  = <<'SQL';
+CREATE ROLE ada;
+CREATE ROLE beatrix;
+CREATE ROLE managers;
+ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;
+
 CREATE TABLE t1 (id int PRIMARY KEY, a int4, b int4, c int4, unread int);
 CREATE TABLE t2 (id int PRIMARY KEY, a int8, b int2, c int4, unread int);
 CREATE TABLE t3 (unread int, c int8, b int8, a int2, id int);
@@ -38,6 +47,18 @@ CREATE INDEX ON t2 (a, b);
 CREATE INDEX ON t2 (b);
 CREATE INDEX ON link (b, a);
 CREATE INDEX ON parted_rest (a);
+
+CREATE TABLE rate AS SELECT 1 AS rate;
+CREATE FUNCTION immutable_rate() RETURNS int IMMUTABLE RETURN (SELECT rate FROM rate);
+CREATE FUNCTION immutable_setting() RETURNS int IMMUTABLE RETURN current_setting('app.n')::int;
+CREATE FUNCTION is_2024(at timestamptz) RETURNS boolean STABLE LANGUAGE sql
+    AS $$SELECT at >= '2024-01-01'$$;
+
+CREATE TABLE notes AS SELECT unnest('{ada, beatrix, beatrix, other}'::name[]) AS owner;
+ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON notes USING (owner = current_user);
+CREATE POLICY others ON notes TO managers USING (owner = 'other');
+CREATE VIEW visible_notes WITH (security_invoker) AS TABLE notes;
 SQL
 
 sub chance { my ($share) = @_; return rand() < $share }
@@ -51,6 +72,85 @@ sub weighted {
 
 sub number { return 1 + int rand $VALUES }
 sub value  { return chance(0.12) ? 'NULL' : number() }
+
+# What a view may depend on besides its tables: an expression with a small
+# integer value, and a statement that may change that value.
+
+sub set_role    { return 'SET ROLE ' . pick(qw(NONE ada beatrix)) . ';' }
+sub set_setting { return 'SET app.n = ' . number() . ';' }
+
+sub set_zone {
+	return "SET TimeZone = '" . pick(qw(UTC Asia/Tokyo America/Lima)) . "';";
+}
+
+sub as_superuser {
+	my @statements = @_;
+	return join ' ', 'BEGIN; SET LOCAL ROLE NONE;', @statements, 'COMMIT;';
+}
+
+sub change_policies {
+	my $role = pick(qw(ada beatrix));
+	return set_role() if chance(0.4);
+	return as_superuser(
+		pick(
+			("GRANT managers TO $role;", "REVOKE managers FROM $role;") x 2,
+			"ALTER ROLE $role BYPASSRLS;",
+			"ALTER ROLE $role NOBYPASSRLS;"
+		)
+	);
+}
+
+my $MIDNIGHT = q{timestamptz '2024-01-01 00:00+00'};
+
+# PostgreSQL itself leaves those that it freezes out of date in a kept plan, so
+# a prepared plain SELECT of them has no one right answer.
+my %INPUTS = (
+	setting =>
+	  { value => q{current_setting('app.n')::int}, change => \&set_setting },
+	role => { value => 'length(current_user) % 5', change => \&set_role },
+	set_operation_cast => {
+		value => "(SELECT count(*) FROM (SELECT date '2024-01-01' "
+		  . "UNION SELECT $MIDNIGHT) days)",
+		change => \&set_zone
+	},
+	immutable_setting => {
+		value     => 'immutable_setting()',
+		change    => \&set_setting,
+		is_frozen => 1
+	},
+	immutable_table => {
+		value     => 'immutable_rate()',
+		change    => sub { return 'UPDATE rate SET rate = ' . number() . ';' },
+		is_frozen => 1
+	},
+	inlined_literal => {
+		value     => "is_2024($MIDNIGHT)::int + 1",
+		change    => \&set_zone,
+		is_frozen => 1
+	},
+	row_security => {
+		value     => '(SELECT count(*) FROM visible_notes)',
+		change    => \&change_policies,
+		is_frozen => 1
+	}
+);
+
+# A query over a FROM item that also depends on the view's input.
+sub with_input {
+	my ($view, $item) = @_;
+	my $value = $INPUTS{ $view->{kind} }{value};
+
+	$view->{has_input} = 1;
+	return pick(
+		"SELECT a, b, (c + $value)::int % $VALUES + 1 AS c FROM $item input",
+		"SELECT a, b, c FROM $item input WHERE c IS DISTINCT FROM $value"
+	);
+}
+
+sub lacks_input {
+	my ($view) = @_;
+	return $INPUTS{ $view->{kind} } && !$view->{has_input};
+}
 
 # Queries.  $view collects the tables read and the nested views to create.
 # $outer, if given, names the FROM items that a subquery may be correlated with.
@@ -114,6 +214,8 @@ sub table {
 
 sub relation {
 	my ($view, $depth) = @_;
+	return '(' . with_input($view, table($view)) . ')'
+	  if lacks_input($view) && chance(0.3);
 	return table($view) if $depth <= 0 || chance(0.65);
 
 	my $query = query($view, $depth - 1);
@@ -438,31 +540,115 @@ sub query {
 	return $build->($view, $depth, $outer);
 }
 
-sub random_view {
-	my ($name) = @_;
-	my $view   = { name => $name, tables => {}, statements => [] };
-	my $share  = rand;
+sub view_query {
+	my ($view) = @_;
+	my $share = rand;
 	my $query =
 		$share < 0.2 ? chain_query($view, pick(0, 0, 1))
 	  : $share < 0.9 ? query($view, weighted(4 => 0, 5 => 1, 1 => 2))
 	  :                tested_query($view);
+	return lacks_input($view) ? with_input($view, "($query)") : $query;
+}
+
+sub create_cache {
+	my ($view, $name) = @_;
+	return
+		"SELECT FROM cache_create('$name', key => '"
+	  . join(', ', @{ $view->{key} })
+	  . "', transparent => '$view->{is_transparent}');";
+}
+
+# Migrations, each of which changes the type of column c.
+
+sub other_type { return pick(qw(int2 int8 numeric float8), 'numeric(6, 2)') }
+
+sub create_changed_view {
+	my ($view, $name) = @_;
+	$view->{query} =
+	  sprintf 'SELECT a, b, (c + %d)::%s AS c FROM (%s) changed',
+	  number(), other_type(), $view->{first_query} //= $view->{query};
+	return "CREATE VIEW $name AS $view->{query};";
+}
+
+# The old source stays, so that a reader which still finds it gets no error.
+sub swap_in {
+	my ($view, $create) = @_;
+	my ($old, $new) = map { new_name($view, "$view->{name}_$_") } qw(old new);
+
+	push @{ $view->{retired} }, $old;
+	return $create->($new), create_cache($view, $new),
+	  "ALTER TABLE $view->{name} RENAME TO $old;",
+	  "ALTER TABLE $new RENAME TO $view->{name};";
+}
+
+sub recreate_view {
+	my ($view) = @_;
+	return "DROP VIEW $view->{name};",
+	  create_changed_view($view, $view->{name});
+}
+
+sub swap_view {
+	my ($view) = @_;
+	return swap_in($view, sub { return create_changed_view($view, @_) });
+}
+
+sub alter_table {
+	my ($view) = @_;
+	return "ALTER TABLE $view->{name} ALTER c TYPE " . other_type() . ';';
+}
+
+sub swap_table {
+	my ($view) = @_;
+	my $list = 'id, a, b, (c + 1)::' . other_type() . ' AS c, unread';
+	return swap_in($view,
+		sub { return "CREATE TABLE $_[0] AS SELECT $list FROM $view->{name};" });
+}
+
+my %MIGRATIONS = (
+	recreate_view => \&recreate_view,
+	swap_view     => \&swap_view,
+	alter_table   => \&alter_table,
+	swap_table    => \&swap_table
+);
+
+# What a source may have besides plain tables and writes.
+sub all_kinds {
+	my @kinds = sort keys %INPUTS, keys %MIGRATIONS;
+	return @kinds;
+}
+
+sub random_kind {
+	my ($is_transparent, @kinds) = @_;
+
+	@kinds = grep { !$INPUTS{$_} || !$INPUTS{$_}{is_frozen} } @kinds
+	  if $is_transparent;
+	return @kinds && chance(0.45) ? pick(@kinds) : 'plain';
+}
+
+# For a table's migrations, the "view" is a table that nothing depends on.
+sub random_view {
+	my ($name, @kinds) = @_;
+	my $view = { name => $name, tables => {}, statements => [], retired => [] };
 
 	$view->{is_transparent} = $name eq "v$VIEWS_PER_BATCH" ? 1 : 0;
-	$view->{key}            = weighted(
+	$view->{kind}           = random_kind($view->{is_transparent}, @kinds);
+	$view->{is_table}       = $MIGRATIONS{ $view->{kind} } && $view->{kind} =~ /table/;
+	if ($view->{is_table}) {
+		@$view{qw(is_transparent tables)} = (0, { $name => 1 });
+		push @{ $view->{statements} }, "CREATE TABLE $name AS TABLE t1;",
+		  chance(0.5) ? "CREATE INDEX ON $name (a);" : ();
+	} else {
+		$view->{query} = view_query($view);
+		push @{ $view->{statements} }, "CREATE VIEW $name AS $view->{query};";
+	}
+	$view->{key} = weighted(
 		20 => ['a'],
 		1  => ['b'],
 		3  => [qw(a b)],
 		1  => [qw(b a)],
 		1  => []
 	);
-	push @{ $view->{statements} }, "CREATE VIEW $name AS $query;",
-	  "SELECT FROM cache_create('$name', key => '"
-	  . join(', ', @{ $view->{key} })
-	  . "', transparent => '$view->{is_transparent}');";
-
-	# A read inside another view is never answered transparently.
-	push @{ $view->{statements} }, "CREATE VIEW ${name}_plain AS TABLE $name;"
-	  if $view->{is_transparent};
+	push @{ $view->{statements} }, create_cache($view, $name);
 	return $view;
 }
 
@@ -508,14 +694,19 @@ sub random_write {
 
 # The comparison.
 
+# A row's text, followed by the key that it was found under.
+sub row_text {
+	my @key = @_;
+	return 'concat(' . join(', ', 'ROW(r.a, r.b, r.c)', @key) . ')';
+}
+
 # Plain SELECTs of every key, for a transparent cache to answer.  Only one key
 # column may have a list, and the cache leaves a list to a view with an ORDER BY
 # unless the statement has its own.
 sub transparent_reads {
 	my ($name, @key) = @_;
-	my $list   = join '',   map { ", r.$_" } @key;
-	my $values = join ', ', 1 .. $VALUES;
-	my $read   = "SELECT concat(r$list) FROM $name r";
+	my $values = join ', ', 1 .. $VALUES - 1, '$1';
+	my $read   = 'SELECT ' . row_text(map { "r.$_" } @key) . " FROM $name r";
 
 	$read .= " WHERE $key[0] IN ($values)" if @key;
 	return join ' UNION ALL ',
@@ -523,119 +714,195 @@ sub transparent_reads {
 	  @key > 1 ? map { " AND $key[1] = $_" } 1 .. $VALUES : '';
 }
 
-# A query that returns a line if the cache and the view differ for any key.
-sub comparison {
+# Every key's rows from the cache.  $1 is the highest key.
+sub cached_rows {
 	my ($view) = @_;
 	my ($name, @key) = ($view->{name}, @{ $view->{key} });
-	my $from  = join '', map { "generate_series(1, $VALUES) key_$_, " } @key;
-	my $list  = join '', map { ", key_$_" } @key;
-	my $where = join ' AND ', 'true', map { "$_ = key_$_" } @key;
-	my $rows  = sub {
-		return "(SELECT array_agg(x ORDER BY x) FROM (SELECT $_[0]) rows (x))";
-	};
+	my $is_batch = @key == 1 && chance(0.3);
+	my $from     = join '', map { "generate_series(1, \$1) key_$_, " } @key;
+	my $list     = join '', map { ", key_$_" } @key;
+	my $array    = 'ARRAY[' . join(', ', 1 .. $VALUES - 1, '$1') . ']';
 
-	my $uncached = $view->{is_transparent} ? "${name}_plain" : $name;
-	my $plain    = $rows->(
-		"concat(r$list) FROM $from LATERAL (SELECT * FROM $uncached WHERE $where OFFSET 0) r"
-	);
-	my $cached = $rows->(
-		@key == 1 && chance(0.3)
-		? "concat(r, r.$key[0]) FROM cache_get_many(NULL::$name, "
-		  . 'ARRAY['
-		  . join(', ', 1 .. $VALUES) . ']) r'
-		: "concat(r$list) FROM $from cache_rows(NULL::$name$list) r"
-	);
-	$cached = $rows->('* FROM (' . transparent_reads($name, @key) . ') reads')
-	  if $view->{is_transparent};
-	return
-		"SELECT 'differs', \$1, cached, plain FROM (SELECT $cached AS cached, "
-	  . "$plain AS plain OFFSET 0) answers WHERE cached IS DISTINCT FROM plain";
+	return transparent_reads($name, @key) if $view->{is_transparent};
+	return 'SELECT ' . row_text("r.@key") . " FROM cache_get_many(NULL::$name, $array) r"
+	  if $is_batch;
+	return 'SELECT ' . row_text(map { "key_$_" } @key) . " FROM $from cache_rows(NULL::$name$list) r";
 }
 
-# Returns a script that leaves the database as it found it.  Each of @$steps
-# is a view and the write that came before a comparison.
+# The same with no cache.  A transparent one would answer for its view's name.
+sub plain_rows {
+	my ($view) = @_;
+	my @key    = map { "r.$_" } @{ $view->{key} };
+	my $from   = $view->{is_transparent} ? "($view->{query})" : $view->{name};
+	return 'SELECT ' . row_text(@key) . " FROM $from r WHERE " . join ' AND ',
+	  'true', map { "$_ BETWEEN 1 AND $VALUES" } @key;
+}
+
+sub as_one_line {
+	my ($tag, $rows) = @_;
+	return "SELECT concat('$tag|', array_agg(x ORDER BY x)) FROM ($rows) rows (x)";
+}
+
+# Returns the statement that defines a view's reader, and the one that runs it.
+sub kept_reader {
+	my ($view, $is_function) = @_;
+	my $name  = "read_$view->{name}";
+	my $query = as_one_line('cached', cached_rows($view));
+
+	return "PREPARE $name (int) AS $query;", "EXECUTE $name ($VALUES);"
+	  if !$is_function;
+	return "CREATE OR REPLACE FUNCTION $name(int) RETURNS text LANGUAGE plpgsql "
+	  . "AS \$\$BEGIN RETURN ($query); END\$\$;", "SELECT $name($VALUES);";
+}
+
+# Prints a cache's counters, which start again after a migration.
+sub report {
+	my ($view, $tag) = @_;
+	return as_superuser(<<"SQL");
+SELECT '$tag', '$view->{kind}', $view->{is_transparent}, hits + negative_hits + bloom_rejects, misses, bypasses,
+       (SELECT string_agg(scope, ' ') FROM cache_dependencies d WHERE d.source = s.source)
+FROM cache_stats s WHERE source = '$view->{name}'::regclass;
+SQL
+}
+
+# What happens between two reads, besides a write.
+sub random_change {
+	my ($view) = @_;
+	my $input = $INPUTS{ $view->{kind} };
+
+	return '' if $view->{kind} eq 'plain';
+	return $input->{change}->() if $input && chance(0.4);
+	return chance(0.2) ? pick(\&set_role, \&set_setting, \&set_zone)->() : '';
+}
+
+# Reads a view many times.  Adds to @$steps the view and what has happened to it,
+# once for each read.
+sub view_script {
+	my ($view, $present, $is_function, $steps) = @_;
+	my ($define, $read) = kept_reader($view, $is_function);
+	my $migration = $MIGRATIONS{ $view->{kind} };
+	my @history   = (@{ $view->{statements} }, $define);
+	my @script    = as_superuser($define);
+
+	for my $count (0 .. $WRITES_PER_VIEW) {
+		my $migrates = $migration && $count > 6 && chance(0.15);
+		my $event =
+			$migrates ? as_superuser($migration->($view))
+		  : $count    ? random_write($present, $view) . random_change($view)
+		  :             '';
+
+		push @history, $event;
+		push @$steps,  [ $view, [@history] ];
+		push @script,  report($view, 'counted') if $migrates;
+		push @script, $event, $read, as_one_line('plain', plain_rows($view)) . ';';
+		push @script, as_superuser("SELECT FROM cache_stats_reset('$view->{name}');")
+		  if $migrates || !$count;
+	}
+	return @script, report($view, 'finished');
+}
+
+sub drop_sources {
+	my @views = @_;
+	my (@view_names, @table_names);
+
+	for my $view (@views) {
+		push @{ $view->{is_table} ? \@table_names : \@view_names },
+		  @{ $view->{retired} },
+		  map { /^CREATE[ ](?:VIEW|TABLE)[ ](\w+)/x } @{ $view->{statements} };
+	}
+	return (@view_names ? 'DROP VIEW ' . join(', ', @view_names) . ';' : ()),
+	  map { "DROP TABLE $_;" } @table_names;
+}
+
+# Returns a script that leaves the database as it found it.
 sub batch_script {
-	my ($steps) = @_;
-	my @views   = map { random_view("v$_") } 1 .. $VIEWS_PER_BATCH;
+	my ($seed, $steps, @kinds) = @_;
+	my @views   = map { random_view("v$_", @kinds) } 1 .. $VIEWS_PER_BATCH;
 	my $present = {};
 	my @script  = (
-		'SET client_min_messages = warning; SET jit = off;',
-		'SET plan_cache_mode = force_generic_plan;'
+		'SET client_min_messages = error; SET jit = off;',
+		"SET app.n = 1; SET TimeZone = 'UTC';",
+		'SET plan_cache_mode = ' . ($seed % 3 ? 'force_generic_plan;' : 'auto;')
 	);
 
 	for my $table (@TABLES) {
 		push @script,
 		  map { insert($present, $table, $_) } grep { chance(0.7) } 1 .. $ROWS;
 	}
+	$present->{ $_->{name} } = { %{ $present->{t1} // {} } } for @views;
 	push @script, map { @{ $_->{statements} } } @views;
-	for my $view (@views) {
-		my $name = $view->{name};
-		push @script,
-		  "PREPARE compare_$name (int) AS " . comparison($view) . ';';
-		for my $count (0 .. $WRITES_PER_VIEW) {
-			my $write = $count ? random_write($present, $view) : '';
-			push @$steps, [ $view, $write ];
-			push @script, $write, "EXECUTE compare_$name ($#$steps);";
-			push @script, "SELECT FROM cache_stats_reset('$name');" if !$count;
-		}
-		push @script, <<"SQL";
-SELECT 'counted', $view->{is_transparent}, hits + negative_hits, misses, bypasses,
-       (SELECT string_agg(scope, ' ') FROM cache_dependencies d WHERE d.source = s.source)
-FROM cache_stats s WHERE source = '$name'::regclass;
-SQL
-	}
-	my @created =
-	  map { /^CREATE[ ]VIEW[ ](\w+)/x } map { @{ $_->{statements} } } @views;
-	push @script, 'DROP VIEW ' . join(', ', @created) . ';',
-	  map { "TRUNCATE $_;" } @TABLES;
-	return join "\n", @script;
+	push @script,
+	  map { view_script($views[$_], $present, ($seed + $_) % 2, $steps) } keys @views;
+	return join "\n", @script, 'RESET ROLE;', drop_sources(@views),
+	  (map { "REVOKE managers FROM $_; ALTER ROLE $_ NOBYPASSRLS;" } qw(ada beatrix)),
+	  'UPDATE rate SET rate = 1;', map { "TRUNCATE $_;" } @TABLES;
+}
+
+sub add_counts {
+	my ($totals, $tag, @fields) = @_;
+	my ($kind, $is_transparent, $hits, $misses, $bypasses, $scopes) = @fields;
+
+	$totals->{lookups}          += sum0 $hits, $misses, $bypasses;
+	$totals->{hits}             += $hits;
+	$totals->{"${kind}_hits"}   += $hits;
+	$totals->{transparent_hits} += $is_transparent * $hits;
+	$totals->{ $kind eq 'row_security' ? 'policy_bypasses' : 'bypasses' } += $bypasses;
+	return if $tag ne 'finished';
+
+	$totals->{views}++;
+	$totals->{keyed_views}  += $scopes !~ /all/;
+	$totals->{joined_views} += $scopes =~ /join/;
+	$totals->{writes}       += $WRITES_PER_VIEW;
+	return;
+}
+
+sub describe {
+	my ($seed, $problem, $step, @details) = @_;
+	my ($view, $history) = @{ $step // [ { kind => 'cleanup' }, [] ] };
+	return join "\n", "seed $seed $problem, in a source of kind $view->{kind}",
+	  @$history, @details;
 }
 
 sub run_batch {
-	my ($node, $seed, $totals) = @_;
-	my @steps;
+	my ($node, $seed, $totals, @kinds) = @_;
+	my (@steps, $cached, $output, $errors);
 
 	srand $seed;
 	my $failed = $node->psql(
-		'postgres', batch_script(\@steps),
-		stdout => \my $output,
-		stderr => \my $errors
+		'postgres', batch_script($seed, \@steps, @kinds),
+		stdout => \$output,
+		stderr => \$errors
 	);
-	return "seed $seed failed: $errors" if $failed;
 
 	for my $line (split /\n/x, $output) {
-		my ($kind, @fields) = split /[|]/x, $line, -1;
-		if ($kind eq 'differs') {
-			my ($view, $write) = @{ $steps[ $fields[0] ] };
-			return join "\n", "seed $seed gives a wrong answer",
-			  @{ $view->{statements} },
-			  "after: $write", "cached: $fields[1]", "plain:  $fields[2]";
+		my ($tag, @fields) = split /[|]/x, $line, -1;
+		if ($tag eq 'cached') {
+			$cached = $fields[0];
+		} elsif ($tag eq 'plain') {
+			my $step = shift @steps;
+			return describe($seed, 'gives a wrong answer',
+				$step, "cached: $cached", "plain:  $fields[0]")
+			  if $cached ne $fields[0];
+		} else {
+			add_counts($totals, $tag, @fields);
 		}
-		my ($is_transparent, $hits, $misses, $bypasses, $scopes) = @fields;
-		$totals->{views}++;
-		$totals->{keyed_views}  += $scopes !~ /all/;
-		$totals->{joined_views} += $scopes =~ /join/;
-		$totals->{writes}   += $WRITES_PER_VIEW;
-		$totals->{lookups}  += sum0 $hits, $misses, $bypasses;
-		$totals->{hits}     += $hits;
-		$totals->{bypasses} += $bypasses;
-		$totals->{transparent_hits} += $is_transparent * $hits;
 	}
-	return;
+	return $failed || @steps ? describe($seed, 'failed', $steps[0], $errors) : undef;
 }
 
 # Tries that many views in the node's database, and stops at the first problem.
 # Returns the totals, with a description of the problem if there was one.  Each
 # batch takes the next seed, so a run from the reported seed fails at once.
+# Nearly half of the views are of one of the @kinds, if any are given.
 sub compare_views {
-	my ($node, $seed, $views) = @_;
+	my ($node, $seed, $views, @kinds) = @_;
 	my %totals =
 	  map { $_ => 0 }
 	  qw(views keyed_views joined_views writes lookups hits bypasses transparent_hits);
 
 	$node->safe_psql('postgres', $SCHEMA);
 	while (!$totals{problem} && $totals{views} < $views) {
-		$totals{problem} = run_batch($node, $seed++, \%totals);
+		$totals{problem} = run_batch($node, $seed++, \%totals, @kinds);
 	}
 	return \%totals;
 }

@@ -2,6 +2,11 @@
 
 SET client_min_messages = warning;
 CREATE EXTENSION cachethru;
+CREATE ROLE ada;
+CREATE ROLE beatrix;
+ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC;
+ALTER DATABASE postgres SET app.tenant = 1;
+SET app.tenant = 1;
 
 CREATE TABLE regions (id int PRIMARY KEY, value int);
 CREATE TABLE teams (id int PRIMARY KEY, parent int, value int);
@@ -55,22 +60,47 @@ CALL define_view('spend', 0);
 CALL define_view('profile', 0);
 CALL define_view('taxed', 0);
 
-CREATE TABLE sources (name text, key text, is_unique boolean, weight int);
+-- The planner freezes these functions' results into a plan.
+CREATE FUNCTION tenant() RETURNS int IMMUTABLE RETURN current_setting('app.tenant')::int;
+CREATE FUNCTION top_rate() RETURNS int IMMUTABLE RETURN (SELECT max(value) FROM rates);
+CREATE FUNCTION is_2024(at timestamptz) RETURNS boolean STABLE LANGUAGE sql
+	AS $$SELECT at >= '2024-01-01'$$;
+CREATE VIEW personal AS
+	SELECT id, value, current_user, tenant(), top_rate(), is_2024('2024-01-01 00:00+00')
+	FROM users;
+
+CREATE TABLE sources (name text, key text, is_unique boolean, is_transparent boolean, weight int);
 INSERT INTO sources VALUES
-	('users', 'id', true, 6),
-	('orders', 'parent', false, 1),
-	('spend', 'parent', true, 1),
-	('profile', 'id', true, 2),
-	('taxed', 'id', true, 1);
+	('users', 'id', true, true, 6),
+	('orders', 'parent', false, true, 1),
+	('spend', 'parent', true, true, 1),
+	('profile', 'id', true, true, 2),
+	('taxed', 'id', true, true, 1),
+	('personal', 'id', true, false, 2);
 
 CREATE PROCEDURE define_cache(source text) LANGUAGE sql AS $$
-	SELECT cache_create(name, key, transparent => true) FROM sources WHERE name = source;
+	SELECT cache_create(name, key, transparent => is_transparent) FROM sources WHERE name = source;
 $$;
 CALL define_cache('users');
 CALL define_cache('orders');
 CALL define_cache('spend');
 CALL define_cache('profile');
 CALL define_cache('taxed');
+CALL define_cache('personal');
+
+-- These are replaced wholesale.  After every commit each has the ids 1 to 4,
+-- all of one edition, which never goes down.
+CREATE TABLE stock (id int PRIMARY KEY, edition int, label text);
+CREATE TABLE shelves (LIKE stock INCLUDING ALL) PARTITION BY RANGE (id);
+CREATE TABLE shelves_low PARTITION OF shelves FOR VALUES FROM (1) TO (3);
+CREATE TABLE shelves_high PARTITION OF shelves DEFAULT;
+CREATE FUNCTION edition(edition int) RETURNS TABLE (id int, edition int, label text)
+	LANGUAGE sql AS $$SELECT n, $1, 'item ' || n FROM generate_series(1, 4) n$$;
+INSERT INTO stock SELECT * FROM edition(1);
+INSERT INTO shelves SELECT * FROM edition(1);
+CREATE VIEW offers AS TABLE shelves;
+SELECT cache_create(source, 'id', transparent => true)
+FROM unnest('{stock, shelves, offers}'::regclass[]) source;
 
 DO $$
 BEGIN

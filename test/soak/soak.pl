@@ -1,6 +1,12 @@
 # soak.pl SECONDS SEED LOG: readers, writers, DDL, cancels and restarts against
 # the server in PGDATA, which has run setup.sql and logs to LOG.  The seed fixes
 # each process's choices, but not how the processes interleave.
+#
+# A lookup is a prepared statement, a PL/pgSQL function or an unprepared query.
+# Its answer is compared with that of a later, unprepared plain SELECT, if the
+# two had the same snapshot.  A lookup that waits for TRUNCATE or a rewrite
+# shares its snapshot with no other statement, so sources of their own, whose
+# rows follow a rule, test that.
 
 use strict;
 use warnings;
@@ -18,6 +24,7 @@ my $MIN_HIT_SHARE = 0.3;
 my %ROWS =
   (users => 5000, orders => 8000, teams => 500, regions => 50, rates => 3);
 my %PARENT = (orders => 'users', users => 'teams', teams => 'regions');
+my @REPLACED = qw(stock shelves offers);
 my @COUNTERS = qw(hits negative_hits bloom_rejects misses bypasses evictions);
 
 # Serialization failure, deadlock, duplicate key, too many columns, lock not
@@ -29,7 +36,7 @@ my $BAD_LOG_LINE =
 # The backend to cancel has just left, or the machine is busy.
 my $HARMLESS_WARNING = qr/is not a PostgreSQL|could not send signal|took too long/;
 
-my ($db, $name, $reports, @sources);
+my ($db, $name, $reports, @sources, @editions);
 
 sub pick {
 	my @choices = @_;
@@ -88,66 +95,137 @@ sub attempt {
 	return 0;
 }
 
-# The ways to read a source: each gives a query over the keys in $1, whose
-# columns are "cached" and "plain".  A key bound by "k + 0" is never cached.
-sub comparisons {
-	my ($source, $key, $is_unique) = @_;
-	my $where = "FROM $source r WHERE $key =";
-	my $sorted = 'SELECT array_agg(r::text ORDER BY r::text)';
-	my $each = 'FROM unnest($1::int[]) k';
-	my $all = "($sorted $each, LATERAL (SELECT * $where k + 0 OFFSET 0) r) plain";
-	my %ways = (
-		rows => "k, ($sorted FROM cache_rows(NULL::$source, k) r) cached,
-			($sorted $where k + 0) plain $each",
-		many => "($sorted FROM cache_get_many(NULL::$source, \$1::int[]) r) cached, $all",
-		select_many => "($sorted $where ANY (\$1::int[])) cached, $all",
-		select_one => "($sorted $where \$1::int) cached,
-			($sorted $where k + 0) plain FROM unnest(ARRAY[\$1::int]) k");
+# A query, and a PL/pgSQL function that returns its one value.
+sub define_read {
+	my ($function, $type, $expression) = @_;
 
-	return \%ways unless $is_unique;
-	return {
-		%ways,
-		json => "k, cache_get('$source', k) cached,
-			(SELECT to_json(r) $where k + 0) plain $each",
-		row => "k, cache_get(NULL::$source, k) cached,
-			(SELECT r $where k + 0) plain $each"
-	};
+	$db->do("CREATE FUNCTION $function($type) RETURNS text LANGUAGE plpgsql
+		AS \$\$BEGIN RETURN $expression; END\$\$");
+	return { expression => $expression, function => $function };
+}
+
+sub bind_keys {
+	my ($query, $keys) = @_;
+	return $query =~ s/\$1/'$keys'/gr;
+}
+
+sub run_prepared {
+	my ($query, $keys) = @_;
+	return $db->selectrow_array($db->prepare_cached($query, {}, 3), {}, $keys);
+}
+
+# Returns the value, and the statement that gave it.
+sub run_read {
+	my ($read, $keys) = @_;
+	my $query = pick(("SELECT $read->{expression}") x 2, "SELECT $read->{function}(\$1)");
+	my $is_prepared = rand() < 0.8;
+	my ($value) = $is_prepared
+	  ? run_prepared($query, $keys) : $db->selectrow_array(bind_keys($query, $keys));
+
+	return $value, ($is_prepared ? 'prepared: ' : '') . bind_keys($query, $keys);
+}
+
+# An expression for the statement's snapshot and a query's values, a line each.
+sub as_lines {
+	my ($query) = @_;
+	return "concat(pg_current_snapshot(), E'\\n',
+		(SELECT string_agg(x, E'\\n' ORDER BY x) FROM ($query) q (x)))";
+}
+
+# The ways to read the keys in $1 from a source, each with its plain query.  A
+# key bound by "k + 0" is never cached.
+sub define_ways {
+	my ($source, $key, $is_unique, $is_transparent) = @_;
+	my $where = "FROM $source r WHERE $key =";
+	my $each = 'FROM unnest($1::int[]) k';
+	my $rows = "LATERAL (SELECT * $where k + 0 OFFSET 0) r";
+	my %queries = (
+		rows => [ "SELECT k || r::text $each, cache_rows(NULL::$source, k) r",
+			"SELECT k || r::text $each, $rows" ],
+		many => [ "SELECT r::text FROM cache_get_many(NULL::$source, \$1::int[]) r",
+			"SELECT r::text $each, $rows" ]);
+	my %ways;
+
+	@queries{qw(select_many select_one)} = (
+		[ "SELECT r::text $where ANY (\$1::int[])", "SELECT r::text $each, $rows" ],
+		[ "SELECT r::text $where \$1::int", "SELECT r::text FROM unnest(ARRAY[\$1::int]) k, $rows" ]
+	) if $is_transparent;
+	@queries{qw(json row)} = (
+		[ "SELECT k || cache_get('$source', k)::text $each",
+			"SELECT k || (SELECT to_json(r) $where k + 0)::text $each" ],
+		[ "SELECT k || cache_get(NULL::$source, k)::text $each",
+			"SELECT k || (SELECT r $where k + 0)::text $each" ]
+	) if $is_unique;
+
+	for my $way (keys %queries) {
+		my ($cached, $plain) = map { as_lines($_) } @{ $queries{$way} };
+		my $type = $way eq 'select_one' ? 'int' : 'int[]';
+
+		$ways{$way} = { %{ define_read("${source}_$way", $type, $cached) }, plain => $plain };
+	}
+	return \%ways;
+}
+
+sub count_cache_scans {
+	my ($expression, $keys) = @_;
+	return scalar grep { /Custom Scan/ }
+	  @{ $db->selectcol_arrayref(bind_keys("EXPLAIN SELECT $expression", $keys)) };
 }
 
 # Only the cached side of a plain SELECT may go through the cache.
-sub check_plan {
-	my ($query, $is_select) = @_;
-	my $scans = grep { /Custom Scan/ } @{ $db->selectcol_arrayref("EXPLAIN $query") };
+sub check_plans {
+	my ($read, $keys, $is_select) = @_;
 
-	fail('errors', "the plain side is cached: $query") if $scans > $is_select;
-	count('transparent plans', $scans);
-	return count('plans', $is_select);
+	fail('errors', "the plain side is cached: $read->{plain}")
+	  if count_cache_scans($read->{plain}, $keys);
+	return unless $is_select;
+	count('transparent plans', count_cache_scans($read->{expression}, $keys));
+	return count('plans');
 }
 
-# One statement that compares up to this many keys.
+# Returns whether the two answers had the same snapshot, and so were compared.
+sub compare {
+	my ($cached, $plain, $statement) = @_;
+	my ($cached_snapshot, $plain_snapshot) = map { /^(.*)/ } $cached, $plain;
+
+	return 0 if $cached_snapshot ne $plain_snapshot;
+	return 1 if $cached eq $plain;
+
+	my %surplus;
+	$surplus{$_}++ for split /\n/, $cached;
+	$surplus{$_}-- for split /\n/, $plain;
+	my @lines = map { ($surplus{$_} > 0 ? 'cached: ' : 'plain:  ') . substr $_, 0, 200 }
+	  grep { $surplus{$_} } sort keys %surplus;
+	fail('differences', join "\n", substr($statement, 0, 1000), splice @lines, 0, 6);
+	return 1;
+}
+
+# Compares up to this many keys.
 sub check {
 	my ($most_keys, $may_see_twins) = @_;
 	my $source = pick(@sources);
-	my @one_row = grep { $source->{$_} && !$may_see_twins } qw(json row);
-	my $way = pick(qw(rows many select_many select_one), (@one_row) x 3);
-	my $is_select = $way =~ /^select/ ? 1 : 0;
+	my @ways = (qw(rows many select_many select_one), $may_see_twins ? () : (qw(json row)) x 3);
+	my $way = pick(grep { $source->{$_} } @ways);
+	my $read = $source->{$way};
+	my $is_select = $way =~ /^select/;
 	my @keys = skewed('users', 1 + rand $most_keys, 12);
 
 	@keys = (uniq @keys)[ 0 .. ($way eq 'select_one' ? 0 : 9) ] if $is_select;
 	@keys = grep { defined } @keys;
 
 	my $keys = $way eq 'select_one' ? $keys[0] : '{' . join(',', @keys) . '}';
-	my $query = "SELECT s::text FROM (SELECT $source->{$way} OFFSET 0) s
-		WHERE cached::text IS DISTINCT FROM plain::text";
-	my $unprepared = $query =~ s/\$1/'$keys'/gr;
-	my $differences =
-	    rand() < 0.2
-	  ? $db->selectcol_arrayref($unprepared)
-	  : $db->selectcol_arrayref($db->prepare_cached($query, {}, 3), {}, $keys);
+	my ($cached, $statement) = run_read($read, $keys);
+	my ($plain) = $db->selectrow_array(bind_keys("SELECT $read->{plain}", $keys));
 
-	fail('differences', substr "$differences->[0]\n$unprepared", 0, 4000)
-	  if @$differences;
-	check_plan($unprepared, $is_select) if rand() < ($is_select ? 0.2 : 0.01);
+	if (compare($cached, $plain, $statement)) {
+		count('comparisons of two statements');
+	}
+	else {
+		# In READ COMMITTED, only one statement is sure to have one snapshot.
+		$statement = bind_keys("SELECT $read->{expression}, $read->{plain}", $keys);
+		compare($db->selectrow_array($statement), $statement);
+	}
+	check_plans($read, $keys, $is_select) if rand() < ($is_select ? 0.2 : 0.01);
 	return count($is_select ? 'keys of plain SELECTs' : 'lookups', scalar @keys);
 }
 
@@ -158,9 +236,19 @@ sub begin {
 	return $level;
 }
 
+# Three users of one pooled connection.
+sub switch_user {
+	my ($role, $tenant, $zone) =
+	  @{ pick([qw(ada 1 Asia/Tokyo)], [qw(ada 2 Asia/Tokyo)], [qw(beatrix 1 America/Lima)]) };
+
+	$db->do("SET LOCAL ROLE $role; SET LOCAL app.tenant = $tenant; SET LOCAL TimeZone = '$zone'");
+	return count('changes of role and settings');
+}
+
 sub reader {
 	begin();
 	for (0 .. rand 6) {
+		switch_user() if rand() < 0.3;
 		check(pick(3, 300, 1500));
 		sleep rand 0.1 if rand() < 0.01;    # lets the snapshot grow old
 	}
@@ -226,7 +314,7 @@ my @pending_ddl;
 sub choose_ddl {
 	my $table = pick(sort keys %ROWS);
 	my $view = pick(qw(spend profile taxed));
-	my $source = pick(qw(users orders), $view);
+	my $source = pick(qw(users orders personal), $view);
 	my $version = int rand 1000;
 	my $disable = "ALTER TABLE $table DISABLE TRIGGER ALL";
 	my $enable = "ALTER TABLE $table ENABLE TRIGGER ALL";
@@ -258,6 +346,68 @@ sub migrator {
 	$db->do($pending_ddl[0]);
 	shift @pending_ddl;
 	return count('DDL statements');
+}
+
+# The ways to read the edition and label of the key in $1.
+sub define_edition_reads {
+	my ($source) = @_;
+	my $select = q{SELECT edition::int || ' ' || label FROM};
+	my %expressions = (
+		json => "cache_get('$source', \$1::int)::text",
+		row => "($select (SELECT (cache_get(NULL::$source, \$1::int)).*) r)",
+		rows => "($select cache_rows(NULL::$source, \$1::int))",
+		many => "($select cache_get_many(NULL::$source, ARRAY[\$1::int]))",
+		select => "($select $source WHERE id = \$1::int)");
+
+	return map { { %{ define_read("${source}_$_", 'int', $expressions{$_}) }, source => $source } }
+	  sort keys %expressions;
+}
+
+# For each source, the edition that this process last saw with a plain SELECT.
+my %known_edition;
+
+# A lookup finds its row, in an edition from between two plain SELECTs.  It has
+# a transaction of its own, and so holds no lock beforehand.
+sub edition_reader {
+	my ($read, $id) = (pick(@editions), pick(1 .. 4));
+	my ($value, $statement) = run_read($read, $id);
+	my $oldest = $known_edition{ $read->{source} } // 1;
+	my ($newest) = $db->selectrow_array("SELECT max(edition::int) FROM $read->{source}");
+	my ($edition) = ($value // '') =~ /(\d+)(?: |"?,"label":")item $id\b/;
+
+	fail('differences', "$statement\ncached: " . ($value // 'no row') . "\nplain:  editions $oldest to $newest")
+	  if !$edition || $edition < $oldest || $edition > $newest;
+	$known_edition{ $read->{source} } = $newest;
+	count('lookups in replaced sources');
+	return sleep rand 0.005;
+}
+
+sub choose_replacement {
+	my ($edition) = @_;
+	my $rows = "SELECT * FROM edition($edition)";
+	my $type = pick(qw(int bigint numeric text));
+
+	return pick(
+		"TRUNCATE stock; INSERT INTO stock $rows",
+		"TRUNCATE shelves; INSERT INTO shelves $rows",
+		"TRUNCATE shelves_low; UPDATE shelves_high SET edition = $edition;
+			INSERT INTO shelves_low $rows WHERE id < 3",
+		"ALTER TABLE stock ALTER edition TYPE $type USING $edition",
+		"DROP TABLE IF EXISTS old_stock; ALTER TABLE stock RENAME TO old_stock;
+			CREATE TABLE stock AS SELECT id, edition::$type, label FROM edition($edition);
+			SELECT cache_create('stock', 'id', transparent => true)",
+		"DROP VIEW offers; CREATE VIEW offers AS SELECT id, edition::$type, label FROM shelves");
+}
+
+my $last_edition = 1;
+
+# It keeps its locks for a while, so that lookups queue behind them.
+sub replacer {
+	sleep rand 0.6;
+	$db->do($_) for 'BEGIN', choose_replacement(++$last_edition);
+	sleep rand 0.1;
+	$db->do(pick(('COMMIT') x 5, 'ROLLBACK'));
+	return count('replacements');
 }
 
 sub some_backend {
@@ -355,7 +505,9 @@ sub judge {
 	}
 	print "\n";
 	for my $event ('writing transactions', 'prepared transactions', 'DDL statements',
-		'cancels', 'clean restarts', 'crashes by kill -9', 'keys of plain SELECTs')
+		'cancels', 'clean restarts', 'crashes by kill -9', 'keys of plain SELECTs',
+		'comparisons of two statements', 'changes of role and settings', 'replacements',
+		'lookups in replaced sources')
 	{
 		printf "%12d %s\n", $total->{$event} // 0, $event;
 		push @faults, "no $event" unless $total->{$event};
@@ -380,12 +532,13 @@ sub bad_log_lines {
 STDOUT->autoflush;
 connect_server();
 my @definitions = @{ $db->selectall_arrayref('SELECT * FROM sources') };
-@sources = map { (comparisons(@$_)) x $_->[3] } @definitions;
+@sources = map { (define_ways(@$_)) x $_->[-1] } @definitions;
+@editions = map { define_edition_reads($_) } @REPLACED;
 disconnect_server();
 
 my %total = map { $_ => 0 } qw(lookups differences errors);
 my $totals = start_workers(\my @pids, ('reader') x 4, ('writer') x 4,
-	qw(migrator canceller restarter accountant));
+	('edition_reader') x 2, qw(replacer migrator canceller restarter accountant));
 my $minutes = 0;
 
 while (my $line = <$totals>) {
@@ -398,7 +551,7 @@ while (my $line = <$totals>) {
 }
 $total{errors} += grep { waitpid($_, 0) && $? } @pids;
 
-my @shortfalls = judge(\%total, map { $_->[0] } @definitions);
+my @shortfalls = judge(\%total, (map { $_->[0] } @definitions), @REPLACED);
 my @faults = ((map { "$total{$_} $_" } grep { $total{$_} } qw(differences errors)), bad_log_lines());
 
 # A run that ended early falls short of everything.

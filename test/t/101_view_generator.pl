@@ -1,17 +1,19 @@
 # Random views under random writes give the plain query's answers.  For a long
 # run: VIEW_SEED=1000 VIEW_COUNT=20000 make test ONLY=101_view_generator
+# VIEW_KINDS='role swap_view' narrows what else the views and writes involve.
 use strict;
 use warnings;
 
 use Test::More;
 
 use Cachethru     qw(start_node);
-use ViewGenerator qw(compare_views);
+use ViewGenerator qw(compare_views all_kinds);
 
+my @kinds = $ENV{VIEW_KINDS} ? split ' ', $ENV{VIEW_KINDS} : all_kinds();
 my $totals = compare_views(
 	start_node('main'),
 	$ENV{VIEW_SEED}  // 1,
-	$ENV{VIEW_COUNT} // 500
+	$ENV{VIEW_COUNT} // 500, @kinds
 );
 my $problem = delete $totals->{problem};
 
@@ -45,6 +47,8 @@ cmp_ok(
 	0.1 * $totals->{hits},
 	'transparent reads, of one view in five, have their share of the hits'
 );
-is($totals->{bypasses}, 0, 'no lookup bypasses');
+cmp_ok($totals->{"${_}_hits"} // 0, '>', 0.005 * $totals->{hits}, "and so has kind $_")
+  for @kinds;
+is($totals->{bypasses}, 0, 'no lookup bypasses, except under row security');
 
 done_testing();
