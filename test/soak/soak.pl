@@ -359,7 +359,7 @@ sub define_edition_reads {
 		many => "($select cache_get_many(NULL::$source, ARRAY[\$1::int]))",
 		select => "($select $source WHERE id = \$1::int)");
 
-	return map { { %{ define_read("${source}_$_", 'int', $expressions{$_}) }, source => $source } }
+	return map { +{ %{ define_read("${source}_$_", 'int', $expressions{$_}) }, source => $source } }
 	  sort keys %expressions;
 }
 

@@ -10,9 +10,9 @@ use Test::More;
 use ViewGenerator qw(compare_views);
 
 # Under each file: a seed, a fault, text that occurs there once, and what
-# replaces it, where & stands for that text.  The seed is one that catches
-# the fault, and only saves time: if the generator changes, the search goes on
-# from there, and the log has the new one.
+# replaces it, where & stands for that text; then the kind of view to add, if
+# any.  The seed is one that catches the fault, and only saves time: if the
+# generator changes, the search goes on from there, and the log has the new one.
 my $FAULTS = <<'END';
 src/catalog/keymap.c
 8 | a left join decides for both sides | join->jointype == JOIN_INNER | & || join->jointype == JOIN_LEFT
@@ -34,6 +34,10 @@ src/lookup/reach.c
 1 | only the first hop counts | table->is_joined && table->watch | & && !((Pin *) llast(table->anchor))->carrier->from->is_joined
 1 | only the last hop counts | table->is_joined && table->watch | & && table->carriers == NIL
 1 | only one partition is followed | list_length(step->leaves) | Min(&, 1)
+
+src/lookup/variant.c
+1 | roles share entries | if (analysis->reads_role) | if (false) | role
+1 | a setting's value is ignored | add_string(value); | add_string(""); | setting
 END
 
 # Returns the folder of a library built with that file's text in place of the original.  The
@@ -69,14 +73,14 @@ for my $section (split /\n\n/, $FAULTS) {
 	my ($file, @faults) = split /\n/, $section;
 
 	for my $fault (@faults) {
-		my ($seed, $name, $sound, $faulty) = split / [|] /, $fault;
+		my ($seed, $name, $sound, $faulty, @kinds) = split / [|] /, $fault;
 		my $text = slurp_file($file);
 
 		$faulty =~ s/(?<!&)&(?!&)/$sound/;
 		is($text =~ s/\Q$sound\E/$faulty/g, 1, "planted: $name") or next;
 
 		my $node   = start_with('fault_' . ++$count, build_with($file, $text));
-		my $totals = compare_views($node, $seed, 2000);
+		my $totals = compare_views($node, $seed, 2000, @kinds);
 
 		like($totals->{problem}, qr/gives a wrong answer/, "caught: $name");
 		note $totals->{problem};

@@ -4,7 +4,7 @@
 use strict;
 use warnings;
 
-use Cachethru qw(start_node sql sqlstate session wait_until);
+use Cachethru qw(start_node sql sqlstate session wait_until pgbench);
 use Test::More;
 
 # A reader that queued would wait for an hour, and so time the test out.
@@ -109,6 +109,18 @@ check_reads('one worker');
 # The launcher takes the only process.
 restart_with('max_worker_processes = 1');
 check_reads('no process');
+
+expire('watched', 'new');
+is(sql($node, <<"SQL"), 'miss|new|', 'no process: also in a parallel plan');
+SELECT FROM set_config((SELECT name FROM pg_settings
+	WHERE name IN ('force_parallel_mode', 'debug_parallel_query')), 'on', false);
+$READ
+SQL
+
+expire('watched', '58000');
+is( pgbench($node, [ '--client=8', '--transactions=200' ],
+		[ 1, q{SELECT 1 / count(cache_get('watched', 1 + :client_id % 4))} ]),
+	'', 'no process: a crowd is served stale');
 
 expire('watched', '42501');
 is(sqlstate($node, $READ), '42501', "a reader's own reload hides no privilege error");
