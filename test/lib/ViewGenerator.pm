@@ -700,18 +700,20 @@ sub row_text {
 	return 'concat(' . join(', ', 'ROW(r.a, r.b, r.c)', @key) . ')';
 }
 
-# Plain SELECTs of every key, for a transparent cache to answer.  Only one key
-# column may have a list, and the cache leaves a list to a view with an ORDER BY
-# unless the statement has its own.
-sub transparent_reads {
-	my ($name, @key) = @_;
-	my $values = join ', ', 1 .. $VALUES - 1, '$1';
-	my $read   = 'SELECT ' . row_text(map { "r.$_" } @key) . " FROM $name r";
+# A transparent cache answers only a SELECT that has nothing else in it.  So a
+# function runs that for one key, as its own statement or as a prepared one.
+sub define_select {
+	my ($view, $is_prepared) = @_;
+	my ($name, @key) = ($view->{name}, @{ $view->{key} });
+	my $types  = join ', ', ('int') x @key;
+	my $select = 'SELECT ' . row_text(map { "r.$_" } @key) . " FROM $name r WHERE "
+	  . join ' AND ', 'true', map { "$key[$_] = \$" . ($_ + 1) } keys @key;
+	my $values = @key ? ' || ROW(' . join(', ', map { "\$$_" } 1 .. @key) . ')::text' : '';
+	my $query  = $is_prepared ? "EXECUTE 'EXECUTE select_$name'$values" : $select;
 
-	$read .= " WHERE $key[0] IN ($values)" if @key;
-	return join ' UNION ALL ',
-	  map { "($read$_ ORDER BY 1)" }
-	  @key > 1 ? map { " AND $key[1] = $_" } 1 .. $VALUES : '';
+	return ($is_prepared ? "PREPARE select_$name AS $select; " : '')
+	  . "CREATE OR REPLACE FUNCTION select_$name($types) RETURNS SETOF text "
+	  . "LANGUAGE plpgsql AS \$\$BEGIN RETURN QUERY $query; END\$\$;";
 }
 
 # Every key's rows from the cache.  $1 is the highest key.
@@ -723,7 +725,8 @@ sub cached_rows {
 	my $list     = join '', map { ", key_$_" } @key;
 	my $array    = 'ARRAY[' . join(', ', 1 .. $VALUES - 1, '$1') . ']';
 
-	return transparent_reads($name, @key) if $view->{is_transparent};
+	return "SELECT r FROM $from select_$name(" . join(', ', map { "key_$_" } @key) . ') r'
+	  if $view->{is_transparent};
 	return 'SELECT ' . row_text("r.@key") . " FROM cache_get_many(NULL::$name, $array) r"
 	  if $is_batch;
 	return 'SELECT ' . row_text(map { "key_$_" } @key) . " FROM $from cache_rows(NULL::$name$list) r";
@@ -781,8 +784,9 @@ sub view_script {
 	my ($view, $present, $is_function, $steps) = @_;
 	my ($define, $read) = kept_reader($view, $is_function);
 	my $migration = $MIGRATIONS{ $view->{kind} };
-	my @history   = (@{ $view->{statements} }, $define);
-	my @script    = as_superuser($define);
+	my @defines   = ($view->{is_transparent} ? define_select($view, !$is_function) : (), $define);
+	my @history   = (@{ $view->{statements} }, @defines);
+	my @script    = as_superuser(@defines);
 
 	for my $count (0 .. $WRITES_PER_VIEW) {
 		my $migrates = $migration && $count > 6 && chance(0.15);
@@ -846,7 +850,7 @@ sub add_counts {
 	$totals->{hits}             += $hits;
 	$totals->{"${kind}_hits"}   += $hits;
 	$totals->{transparent_hits} += $is_transparent * $hits;
-	$totals->{ $kind eq 'row_security' ? 'policy_bypasses' : 'bypasses' } += $bypasses;
+	$totals->{bypasses} += $bypasses if $kind ne 'row_security' && !$is_transparent;
 	return if $tag ne 'finished';
 
 	$totals->{views}++;

@@ -49,6 +49,6 @@ cmp_ok(
 );
 cmp_ok($totals->{"${_}_hits"} // 0, '>', 0.005 * $totals->{hits}, "and so has kind $_")
   for @kinds;
-is($totals->{bypasses}, 0, 'no lookup bypasses, except under row security');
+is($totals->{bypasses}, 0, 'no call of a function bypasses, except under row security');
 
 done_testing();
