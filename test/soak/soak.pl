@@ -363,6 +363,19 @@ sub define_edition_reads {
 	  sort keys %expressions;
 }
 
+# PostgreSQL's parser finds a row type without a lock, and fails if a DROP then
+# commits.  No hook runs that early, so such a lookup gets a second try.
+sub run_beside_drop {
+	my ($read, $id) = @_;
+	return run_read($read, $id) unless $read->{expression} =~ /NULL::offers/;
+
+	my @result = eval { run_read($read, $id) };
+	return @result if @result;
+	return run_read($read, $id)
+	  if $@ =~ /could not open relation with OID|cache lookup failed for type/;
+	die "$@\n";
+}
+
 # For each source, the edition that this process last saw with a plain SELECT.
 my %known_edition;
 
@@ -370,7 +383,7 @@ my %known_edition;
 # a transaction of its own, and so holds no lock beforehand.
 sub edition_reader {
 	my ($read, $id) = (pick(@editions), pick(1 .. 4));
-	my ($value, $statement) = run_read($read, $id);
+	my ($value, $statement) = run_beside_drop($read, $id);
 	my $oldest = $known_edition{ $read->{source} } // 1;
 	my ($newest) = $db->selectrow_array("SELECT max(edition::int) FROM $read->{source}");
 	my ($edition) = ($value // '') =~ /(\d+)(?: |"?,"label":")item $id\b/;
