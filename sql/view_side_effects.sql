@@ -32,7 +32,7 @@ FROM unnest(ARRAY[
 	'1::announced', 'inserts()', 'in_cte()', 'locks_row()', 'notifies()',
 	'shows_and_locks()', '(SELECT id FROM t FOR UPDATE)',
 	$$currval('tickets')$$, 'lastval()', 'pg_backend_pid()',
-	'inet_client_addr()', 'pg_my_temp_schema()', 'current_query()',
+	'inet_client_addr()', 'current_query()',
 	'txid_current_if_assigned()',
 	-- These only read, so TTL mode takes them.
 	'shows()', 'clock_timestamp()', 'random()', 'pg_sleep(0)',
@@ -51,5 +51,28 @@ SET client_min_messages = error;
 CREATE OR REPLACE FUNCTION number() RETURNS bigint RETURN nextval('tickets');
 SELECT outcome, value FROM cache_explain('numbered');
 SELECT outcome, value FROM cache_explain('numbered');
+
+-- Sessions share what information_schema shows, until one has temporary tables.
+CREATE VIEW scratch_tables AS
+	SELECT count(*) FROM information_schema.tables WHERE table_name = 'scratch';
+SELECT cache_create('scratch_tables', key => '', consistency => 'ttl', ttl => '1h');
+\set read 'SELECT outcome, value FROM cache_explain(''scratch_tables'')'
+:read;
+CREATE TEMP TABLE scratch ();
+:read;
+:read;
+\c
+SET search_path = test, public;
+:read;
+
+-- What a function sends depends on the client's encoding.
+CREATE VIEW sent AS SELECT textsend(chr(233));
+SELECT cache_create('sent', key => '', consistency => 'ttl', ttl => '1h');
+SET client_encoding = 'UTF8';
+SELECT outcome, value FROM cache_explain('sent');
+SELECT outcome, value FROM cache_explain('sent');
+SET client_encoding = 'LATIN1';
+SELECT outcome, value FROM cache_explain('sent');
+RESET client_encoding;
 
 :clean_up;

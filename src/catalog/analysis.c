@@ -119,15 +119,16 @@ examine_key(Analysis *analysis)
 	}
 }
 
-/* Any value that the source handles may be in the records that it prints. */
+/* Nothing says what is in an anonymous record, so suspect every value. */
 static void
-check_printed_fields(Analysis *analysis)
+examine_record_fields(Analysis *analysis)
 {
 	ListCell *cell;
 
-	foreach(cell, analysis->unprintable_types)
+	foreach(cell, analysis->compares_records ? analysis->field_types : NIL)
+		operators_visit_type(analysis, lfirst_oid(cell), (Actor){0});
+	foreach(cell, analysis->prints_records ? analysis->field_types : NIL)
 		type_check_printing(analysis, lfirst_oid(cell));
-	analysis->reads_time_settings |= analysis->has_time_fields;
 }
 
 bool
@@ -180,8 +181,7 @@ analysis_run(Analysis *analysis, const Label *label)
 	for (int part = 0; part < analysis->key_count; part++)
 		operators_visit_type(analysis, analysis->keys[part].declared_type,
 							 (Actor){0});
-	if (analysis->prints_records)
-		check_printed_fields(analysis);
+	examine_record_fields(analysis);
 
 	if (label->options.is_exact && !analysis->obstacle.message)
 	{

@@ -153,9 +153,9 @@ typedef struct Analysis
 	List *open_functions;
 	int input_count; /* grows with each read of a table, setting, role or clock
 					  */
-	List *unprintable_types; /* of columns, with TRAIT_PRINTS_CATALOG */
-	bool has_time_fields;
+	List *field_types; /* of all that may be in an anonymous record */
 	bool prints_records;
+	bool compares_records;
 } Analysis;
 
 /* Whose privileges apply at a place in a query; invalid for the caller's. */

@@ -5,7 +5,8 @@
  * STABLE covers now() and current_user as well as concat() and to_char(), so
  * the label decides nothing.  One that is not listed here, such as one that a
  * later PostgreSQL adds, is not cached exactly, and if it is VOLATILE it is
- * taken to have a side effect.
+ * taken to have a side effect.  test/t/106_builtins.pl fails until someone has
+ * reviewed it, also if its name happens to match a pattern.
  */
 #include "postgres.h"
 
@@ -56,6 +57,7 @@ static const Rule mutable_rules[] = {
 	{BUILTIN_DATABASE_NAME, "current_database"},
 	{BUILTIN_SETTING, "current_setting"},
 	{BUILTIN_ENCODING, "pg_client_encoding *send"},
+	{BUILTIN_TEMP_SCHEMA, "pg_my_temp_schema pg_is_other_temp_schema"},
 	{BUILTIN_CLOCK, "now transaction_timestamp statement_timestamp "
 					"clock_timestamp timeofday timetz jsonb_path_*_tz"},
 	{BUILTIN_VOLATILE, "random random_normal gen_random_uuid uuidv? pg_sleep* "
@@ -63,7 +65,7 @@ static const Rule mutable_rules[] = {
 	{BUILTIN_SIDE_EFFECT, "txid_current pg_current_xact_id cursor_to_xml"},
 	{BUILTIN_SESSION,
 	 "currval lastval pg_backend_pid inet_client_* inet_server_* system_user "
-	 "pg_my_temp_schema pg_is_other_temp_schema pg_listening_channels pg_cursor "
+	 "pg_listening_channels pg_cursor "
 	 "cursor_to_xmlschema pg_prepared_statement current_query pg_trigger_depth "
 	 "*_if_assigned pg_stat_get_xact_* pg_stat_get_snapshot_timestamp "
 	 "pg_event_trigger_* pg_get_backend_memory_contexts pg_get_loaded_modules "

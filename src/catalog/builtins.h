@@ -18,6 +18,7 @@ typedef enum Builtin
 	BUILTIN_DATABASE_NAME,
 	BUILTIN_SETTING,
 	BUILTIN_ENCODING, /* the client's, and perhaps the catalogs */
+	BUILTIN_TEMP_SCHEMA,
 	BUILTIN_CLOCK,
 	BUILTIN_VOLATILE, /* but the same for every role and session */
 	BUILTIN_RUNS_SQL,

@@ -14,6 +14,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_amproc.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_conversion.h"
 #include "catalog/pg_opclass.h"
@@ -38,8 +39,7 @@
  * Keep the list short: a process has only 64 syscache callbacks to share.
  */
 static const int catalog_caches[] = {
-	CASTSOURCETARGET, ENUMOID,	   FOREIGNSERVEROID, NAMESPACEOID,	 OPEROID,
-	PROCOID,		  TSCONFIGMAP, TSDICTOID,		 USERMAPPINGOID,
+	ENUMOID, FOREIGNSERVEROID, NAMESPACEOID, OPEROID, PROCOID, USERMAPPINGOID,
 };
 
 /*
@@ -50,6 +50,7 @@ static const int catalog_caches[] = {
 static const Oid rare_catalogs[] = {
 	AccessMethodOperatorRelationId,
 	AccessMethodProcedureRelationId,
+	CastRelationId,
 	CollationRelationId,
 	ConversionRelationId,
 	OperatorClassRelationId,

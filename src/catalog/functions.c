@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_type.h"
@@ -228,6 +229,32 @@ visit_current_setting(const Call *call)
 }
 
 static void
+note_server_state(const Call *call)
+{
+	analysis_needs_ttl(call->analysis,
+					   "reads the catalogs or the server's state through",
+					   name_of(call));
+	note_unknown_reads(call->analysis);
+}
+
+/*
+ * Sessions that have no temporary schema share entries, as for the views of
+ * information_schema.  One that has gets its own, just as when its temporary
+ * tables change what a function's text means.
+ */
+static void
+note_temp_schema(Analysis *analysis)
+{
+	Oid schema;
+	Oid toast_schema;
+
+	GetTempNamespaceState(&schema, &toast_schema);
+	if (OidIsValid(schema))
+		analysis_fingerprint(analysis, hash_step(MyProcPid, MyStartTimestamp));
+	analysis->parses_code = analysis->uses_any_name = true;
+}
+
+static void
 visit_builtin(const Call *call)
 {
 	Analysis *analysis = call->analysis;
@@ -288,13 +315,15 @@ visit_builtin(const Call *call)
 							   name_of(call));
 			break;
 		case BUILTIN_ENCODING:
+			analysis_add_setting(analysis, "client_encoding");
+			note_server_state(call);
+			break;
+		case BUILTIN_TEMP_SCHEMA:
+			note_temp_schema(analysis);
+			note_server_state(call);
+			break;
 		case BUILTIN_OTHER:
-			if (kind == BUILTIN_ENCODING)
-				analysis_add_setting(analysis, "client_encoding");
-			analysis_needs_ttl(
-				analysis, "reads the catalogs or the server's state through",
-				name_of(call));
-			note_unknown_reads(analysis);
+			note_server_state(call);
 			break;
 	}
 }
@@ -350,7 +379,7 @@ visit_aggregate(const Call *call)
 						form->aggmtranstype);
 
 	/* The planner may answer with the first row in this order instead. */
-	operators_visit(call->analysis, form->aggsortop, call->actor);
+	operators_visit(call->analysis, form->aggsortop, NULL, call->actor);
 
 	/* Its parts do not know the types that they are called with. */
 	foreach(cell, argument_types(call->node))

@@ -16,6 +16,7 @@
 #include "catalog/pg_amop.h"
 #include "catalog/pg_amproc.h"
 #include "catalog/pg_range.h"
+#include "catalog/pg_type.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -60,8 +61,11 @@ visit_family(Analysis *analysis, Oid family, Oid type, Actor actor)
 static void
 visit_families_of(Analysis *analysis, Oid opno, Actor actor)
 {
-	CatCList *members = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
+	CatCList *members;
 
+	if (!is_user_defined(opno))
+		return;
+	members = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
 	for (int i = 0; i < members->n_members; i++)
 	{
 		Form_pg_amop member =
@@ -78,31 +82,51 @@ visit_families_of(Analysis *analysis, Oid opno, Actor actor)
 	ReleaseSysCacheList(members);
 }
 
-/* An operator that the executor may call, if the caller has EXECUTE. */
+/* "call" is an expression with the operator's arguments, if there is one. */
 static void
-visit_callable(Analysis *analysis, Oid opno, Actor actor)
+visit_function_of(Analysis *analysis, Oid opno, Node *call, Actor actor)
 {
 	/* One that was only named as another's negator has no function yet. */
-	Oid function = OidIsValid(opno) ? get_opcode(opno) : InvalidOid;
+	Oid function = is_user_defined(opno) ? get_opcode(opno) : InvalidOid;
 
 	if (!OidIsValid(function))
 		return;
 	functions_add_use(analysis, function, actor.current_role);
-	if (!is_user_defined(opno))
-		return;
-	visit_support(analysis, function, actor);
-	visit_families_of(analysis, opno, actor);
+	if (!functions_is_in_c(function))
+		functions_visit(analysis, function, call, actor);
 }
 
-/* All that may be called in an operator's place. */
-void
-operators_visit(Analysis *analysis, Oid opno, Actor actor)
+static Node *
+commuted(const OpExpr *call)
 {
+	OpExpr *copy = copyObjectImpl(call);
+
+	copy->args = list_make2(lsecond(copy->args), linitial(copy->args));
+	return (Node *) copy;
+}
+
+/*
+ * All that may be called for an operator.  If an expression calls it, the
+ * caller has visited the operator's own function.
+ */
+void
+operators_visit(Analysis *analysis, Oid opno, Node *call, Actor actor)
+{
+	Oid negator;
+	Oid commutator;
+
 	if (!OidIsValid(opno))
 		return;
-	visit_callable(analysis, opno, actor);
-	visit_callable(analysis, get_negator(opno), actor);
-	visit_callable(analysis, get_commutator(opno), actor);
+	negator = get_negator(opno);
+	commutator = get_commutator(opno);
+
+	visit_families_of(analysis, opno, actor);
+	visit_families_of(analysis, negator, actor);
+	visit_function_of(analysis, call ? negator : opno, call, actor);
+	if (call && IsA(call, OpExpr) && commutator != opno &&
+		is_user_defined(commutator))
+		visit_function_of(analysis, commutator, commuted((OpExpr *) call),
+						  actor);
 }
 
 /* A range type chooses the order of its bounds. */
@@ -120,9 +144,11 @@ visit_range(Analysis *analysis, Oid type, Actor actor)
 void
 operators_visit_type(Analysis *analysis, Oid type, Actor actor)
 {
+	List *parts = type_parts(analysis, type);
 	ListCell *cell;
 
-	foreach(cell, type_parts(analysis, type))
+	analysis->compares_records |= list_member_oid(parts, RECORDOID);
+	foreach(cell, parts)
 	{
 		Oid part = lfirst_oid(cell);
 		TypeCacheEntry *entry;
@@ -134,9 +160,8 @@ operators_visit_type(Analysis *analysis, Oid type, Actor actor)
 		entry = lookup_type_cache(part, TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC);
 		visit_support(analysis, entry->cmp_proc, actor);
 		if (is_user_defined(entry->eq_opr))
-		{
 			visit_support(analysis, get_opcode(entry->eq_opr), actor);
-			visit_families_of(analysis, entry->eq_opr, actor);
-		}
+		visit_families_of(analysis, entry->eq_opr, actor);
 	}
+	list_free(parts);
 }

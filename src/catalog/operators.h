@@ -7,7 +7,8 @@
 
 #include "catalog/analysis.h"
 
-extern void operators_visit(Analysis *analysis, Oid opno, Actor actor);
+extern void operators_visit(Analysis *analysis, Oid opno, Node *call,
+							Actor actor);
 extern void operators_visit_type(Analysis *analysis, Oid type, Actor actor);
 
 #endif

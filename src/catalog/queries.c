@@ -148,29 +148,24 @@ queries_visit_domain(Analysis *analysis, Oid domain, Actor actor)
 static void
 note_field_type(Analysis *analysis, Node *expression)
 {
-	int traits = type_traits(analysis, exprType(expression));
+	Oid type = exprType(expression);
 
-	analysis->has_time_fields |= (traits & TRAIT_TIME_SETTINGS) != 0;
-	if (traits & TRAIT_PRINTS_CATALOG)
-		analysis->unprintable_types = list_append_unique_oid(
-			analysis->unprintable_types, exprType(expression));
+	if (list_member_oid(analysis->field_types, type))
+		return;
+	analysis->field_types = lappend_oid(analysis->field_types, type);
+
+	/* For the composites inside it, whose fields can change. */
+	list_free(type_parts(analysis, type));
 }
 
 static void
-visit_row(const Walk *walk, RowExpr *row)
+visit_row(Analysis *analysis, RowExpr *row)
 {
 	ListCell *cell;
 
-	note_field_type(walk->analysis, (Node *) row);
+	note_field_type(analysis, (Node *) row);
 	foreach(cell, row->args)
-	{
-		note_field_type(walk->analysis, lfirst(cell));
-
-		/* Whatever compares the record cannot tell what is in it. */
-		if (row->row_typeid == RECORDOID)
-			operators_visit_type(walk->analysis, exprType(lfirst(cell)),
-								 walk->actor);
-	}
+		note_field_type(analysis, lfirst(cell));
 }
 
 /* XMLTABLE and JSON_TABLE. */
@@ -197,22 +192,22 @@ visit_comparisons(Node *node, const Walk *walk)
 	ListCell *cell;
 
 	if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr))
-		operators_visit(analysis, ((OpExpr *) node)->opno, walk->actor);
+		operators_visit(analysis, ((OpExpr *) node)->opno, node, walk->actor);
 	else if (IsA(node, ScalarArrayOpExpr))
-		operators_visit(analysis, ((ScalarArrayOpExpr *) node)->opno,
+		operators_visit(analysis, ((ScalarArrayOpExpr *) node)->opno, node,
 						walk->actor);
 	else if (IsA(node, RowCompareExpr))
 	{
 		foreach(cell, ((RowCompareExpr *) node)->opnos)
-			operators_visit(analysis, lfirst_oid(cell), walk->actor);
+			operators_visit(analysis, lfirst_oid(cell), NULL, walk->actor);
 		foreach(cell, ((RowCompareExpr *) node)->largs)
 			operators_visit_type(analysis, exprType(lfirst(cell)), walk->actor);
 	}
 	else if (IsA(node, SortGroupClause))
 	{
-		operators_visit(analysis, ((SortGroupClause *) node)->eqop,
+		operators_visit(analysis, ((SortGroupClause *) node)->eqop, NULL,
 						walk->actor);
-		operators_visit(analysis, ((SortGroupClause *) node)->sortop,
+		operators_visit(analysis, ((SortGroupClause *) node)->sortop, NULL,
 						walk->actor);
 	}
 	else if (IsA(node, MinMaxExpr))
@@ -302,7 +297,7 @@ visit_special_node(Node *node, Walk *walk)
 	else if (IsA(node, TargetEntry))
 		note_field_type(analysis, (Node *) ((TargetEntry *) node)->expr);
 	else if (IsA(node, RowExpr))
-		visit_row(walk, (RowExpr *) node);
+		visit_row(analysis, (RowExpr *) node);
 	else if (IsA(node, SetOperationStmt))
 		visit_set_operation(walk, (SetOperationStmt *) node);
 	else if (IsA(node, XmlExpr) || compat_is_json_constructor(node))
@@ -411,7 +406,7 @@ visit_search_and_cycle(const Walk *parent, const CommonTableExpr *cte)
 		return;
 	visit_node(cte->cycle_clause->cycle_mark_value, &walk);
 	visit_node(cte->cycle_clause->cycle_mark_default, &walk);
-	operators_visit(walk.analysis, cte->cycle_clause->cycle_mark_neop,
+	operators_visit(walk.analysis, cte->cycle_clause->cycle_mark_neop, NULL,
 					walk.actor);
 }
 

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "executor/functions.h"
 #include "funcapi.h"
@@ -19,6 +20,8 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/hsearch.h"
+#include "utils/plancache.h"
 
 #include "catalog/identity.h"
 #include "catalog/inert.h"
@@ -26,6 +29,13 @@
 #include "catalog/sqlbody.h"
 #include "compat.h"
 #include "shmem/hash.h"
+
+/* What a function's text last meant in this session, as hashes. */
+typedef struct ParsedBody
+{
+	uint64 context; /* hash key */
+	uint64 meaning;
+} ParsedBody;
 
 static inline bool
 is_builtin(const Call *call)
@@ -95,6 +105,46 @@ collect_literals(Node *node, List **literals)
 	return raw_expression_tree_walker(node, collect_literals, literals);
 }
 
+/* All that decides what a function's text means, besides the catalogs. */
+static uint64
+parsing_context(Oid function, const SQLFunctionParseInfo *parameters)
+{
+	uint64 hash = hash_step(function, parameters->collation);
+	ListCell *cell;
+
+	for (int i = 0; i < parameters->nargs; i++)
+		hash = hash_step(hash, parameters->argtypes[i]);
+	foreach(cell, fetch_search_path(true))
+		hash = hash_step(hash, lfirst_oid(cell));
+	return hash;
+}
+
+/*
+ * A session that keeps the parsed bodies of functions does not notice that a
+ * type was renamed, or that a new function or table hides an old one.  A load
+ * must run what we analyzed, since others will get its result.
+ */
+static void
+discard_outdated_body(uint64 context, uint64 meaning)
+{
+	static HTAB *bodies;
+	ParsedBody *body;
+	bool found;
+
+	if (!bodies)
+	{
+		HASHCTL control = {.keysize = sizeof(uint64),
+						   .entrysize = sizeof(ParsedBody)};
+
+		bodies = hash_create("cachethru parsed bodies", 16, &control,
+							 HASH_ELEM | HASH_BLOBS);
+	}
+	body = hash_search(bodies, &context, HASH_ENTER, &found);
+	if (!found || body->meaning != meaning)
+		ResetPlanCache();
+	body->meaning = meaning;
+}
+
 /*
  * Also lists its quoted constants.  Returns NIL if the body cannot be looked
  * into, which it has noted.
@@ -108,6 +158,7 @@ parse_text(const Call *call, List **literals)
 	List *statements = raw_parser(body, RAW_PARSE_DEFAULT);
 	SQLFunctionParseInfoPtr parameters;
 	List *queries = NIL;
+	uint64 meaning;
 	ListCell *cell;
 
 	/* A statement may use objects that an earlier one is to create. */
@@ -128,8 +179,11 @@ parse_text(const Call *call, List **literals)
 										  (ParserSetupHook) sql_fn_parser_setup,
 										  parameters, NULL));
 	}
-	analysis_fingerprint(call->analysis,
-						 hash_step_string(0, nodeToString(queries)));
+	meaning = hash_step_string(0, nodeToString(queries));
+	analysis_fingerprint(call->analysis, meaning);
+	if (COMPAT_KEEPS_FUNCTION_PLANS && !is_builtin(call))
+		discard_outdated_body(parsing_context(call->function->oid, parameters),
+							  meaning);
 	return queries;
 }
 

@@ -35,6 +35,15 @@ BEGIN
 END
 $$;
 
+-- The outcomes of two lookups of key 1, and the other columns of its row.
+CREATE FUNCTION look_twice(source regclass) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	first text := (look(source, 1)).outcome;
+BEGIN
+	RETURN (SELECT concat_ws(' ', first, outcome, value - 'id') FROM look(source, 1));
+END
+$$;
+
 -- The outcomes of keys 1 to 3, where a hit on an absent key is a hit too.
 CREATE FUNCTION outcomes(source regclass) RETURNS text BEGIN ATOMIC
 	SELECT string_agg(replace(outcome, 'negative_', ''), ' ')
