@@ -127,6 +127,28 @@ CALL define('glued', 'SELECT k, string_agg(repeat(body, CASE k WHEN 0 THEN 1000 
 SELECT cold('SELECT * FROM glued WHERE k = 0');
 SELECT cold('SELECT * FROM glued WHERE k = 1');
 
+-- One with many rows is then left to the ordinary plan for a while.
+CALL define('bulky', 'SELECT k, repeat(body, CASE k WHEN 0 THEN 1000 ELSE 1 END) FROM events');
+SELECT cold('SELECT * FROM bulky WHERE k = 0');
+SELECT cold('SELECT * FROM bulky WHERE k = 1');
+DELETE FROM events WHERE k = 0 AND n > 500;
+SELECT outcomes, count(*) FROM generate_series(1, 40) i,
+	run('SELECT * FROM bulky WHERE k = 0 -- ' || i) GROUP BY 1 ORDER BY 1;
+
+-- Each partition is locked with the statement, so there must not be too many.
+CREATE TABLE parts (k int PRIMARY KEY) PARTITION BY LIST (k);
+DO $$
+BEGIN
+	FOR k IN 1..32 LOOP
+		EXECUTE format('CREATE TABLE part_%s PARTITION OF parts FOR VALUES IN (%s)', k, k);
+	END LOOP;
+END
+$$;
+CALL make_transparent('parts', 'k');
+SELECT cold('SELECT * FROM parts WHERE k = 1');
+CREATE TABLE part_33 PARTITION OF parts DEFAULT;
+SELECT cold('SELECT * FROM parts WHERE k = 1');
+
 -- A source that is unsafe for parallel mode, beside a query that could use it.
 CREATE FUNCTION or_zero(text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
 	'BEGIN RETURN $1::int; EXCEPTION WHEN OTHERS THEN RETURN 0; END';

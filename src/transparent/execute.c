@@ -13,6 +13,7 @@
 #include "compat.h"
 #include "lookup/answer.h"
 #include "lookup/key.h"
+#include "transparent/oversized.h"
 #include "transparent/staleness.h"
 #include "transparent/transparent.h"
 
@@ -31,6 +32,7 @@ typedef struct CacheScanState
 
 	int next_lookup;
 	int64 next_row;
+	int64 key_bytes; /* of its rows so far */
 } CacheScanState;
 
 static bool
@@ -152,12 +154,21 @@ begin_request(Request *request, Reader *reader, Purpose purpose)
 }
 
 static bool
-all_are_stored(const Request *request, const CustomScan *plan,
-			   ParamListInfo parameters)
+is_costly_miss(const Request *request, Lookup *lookup, int flags)
+{
+	if (lookup_peek(request, lookup))
+		return false;
+	return (flags & SCAN_HITS_ONLY) || (lookup->outcome == COUNTER_MISSES &&
+										oversized_skip(lookup->key.hash));
+}
+
+static bool
+has_costly_miss(const Request *request, const CustomScan *plan,
+				ParamListInfo parameters)
 {
 	CacheScanState state = {.plan = plan};
 	ExprContext *context = CreateStandaloneExprContext();
-	bool is_stored = true;
+	bool is_costly = false;
 	ListCell *cell;
 
 	context->ecxt_param_list_info = parameters;
@@ -165,10 +176,11 @@ all_are_stored(const Request *request, const CustomScan *plan,
 		state.key_values = lappend(
 			state.key_values, ExecInitExprWithParams(lfirst(cell), parameters));
 	make_keys(&state, request->reader, context);
-	for (int i = 0; is_stored && i < state.count; i++)
-		is_stored = lookup_peek(request, &state.lookups[i]);
+	for (int i = 0; !is_costly && i < state.count; i++)
+		is_costly = is_costly_miss(request, &state.lookups[i],
+								   scan_integer(plan, SCAN_FLAGS));
 	FreeExprContext(context, true);
-	return is_stored;
+	return is_costly;
 }
 
 /*
@@ -185,8 +197,8 @@ transparent_declines(const CustomScan *scan, ParamListInfo parameters)
 		return false;
 	begin_request(&request, open_reader(scan), PURPOSE_WARM);
 	if (!request.verdict.bypass_reason &&
-		(!(flags & SCAN_HITS_ONLY) ||
-		 all_are_stored(&request, scan, parameters)))
+		!(((flags & SCAN_HITS_ONLY) || oversized_any()) &&
+		  has_costly_miss(&request, scan, parameters)))
 		return false;
 	request.reader->tally->counts[COUNTER_BYPASSES]++;
 	return true;
@@ -231,6 +243,7 @@ store_row(CacheScanState *state, HeapTupleHeader row)
 		transparent_recheck_toast(state->reader_for_toast);
 		state->reader_for_toast = NULL;
 	}
+	state->key_bytes += tuple.t_len;
 	heap_deform_tuple(&tuple, state->row_desc, state->values, state->nulls);
 	foreach(cell,
 			(List *) list_nth(state->plan->custom_private, SCAN_OUTPUT_ATTNOS))
@@ -243,6 +256,18 @@ store_row(CacheScanState *state, HeapTupleHeader row)
 		slot->tts_isnull[column] = attno > 0 && state->nulls[attno - 1];
 	}
 	return ExecStoreVirtualTuple(slot);
+}
+
+static void
+finish_key(CacheScanState *state)
+{
+	const Lookup *lookup = &state->lookups[state->next_lookup];
+
+	if (unlikely(state->key_bytes > cachethru_max_entry_size) &&
+		lookup->outcome == COUNTER_MISSES &&
+		(scan_integer(state->plan, SCAN_FLAGS) & SCAN_MANY_ROWS))
+		oversized_note(lookup->key.hash);
+	state->next_row = state->key_bytes = 0;
 }
 
 static TupleTableSlot *
@@ -259,7 +284,7 @@ next_row(ScanState *node)
 
 		if (state->next_row < answer->row_count)
 			return store_row(state, answer_row(answer, state->next_row++));
-		state->next_row = 0;
+		finish_key(state);
 	}
 	return node->ss_ScanTupleSlot;
 }
@@ -299,7 +324,7 @@ restart_scan(CustomScanState *node)
 	CacheScanState *state = (CacheScanState *) node;
 
 	state->next_lookup = 0;
-	state->next_row = 0;
+	state->next_row = state->key_bytes = 0;
 }
 
 static void
