@@ -26,7 +26,6 @@ savings_count_load(int64 *counts, List *lookups, int64 elapsed)
 	int64 absent_time;
 	ListCell *cell;
 
-	Assert(keys > 0);
 	foreach(cell, lookups)
 	{
 		int64 row_count = ((Lookup *) lfirst(cell))->answer.row_count;
@@ -34,7 +33,7 @@ savings_count_load(int64 *counts, List *lookups, int64 elapsed)
 		rows += row_count;
 		absent += row_count == 0;
 	}
-	absent_time = elapsed * absent / (keys + rows);
+	absent_time = absent > 0 ? elapsed * absent / (keys + rows) : 0;
 
 	counts[COUNTER_FOUND_KEYS] += keys - absent;
 	counts[COUNTER_FOUND_ROWS] += rows;
