@@ -51,13 +51,20 @@ typedef struct Body
 {
 	Oid function;
 	char *text;
-	char *folded; /* in lower case, and as long */
-	bool has_escapes;
+	char *folded;	  /* in lower case, and as long */
+	bool has_escapes; /* in a name, as U&"\0061" has */
 } Body;
+
+typedef struct Name
+{
+	NameData name; /* hash key */
+	List *bodies;  /* that may have it */
+} Name;
 
 typedef struct Search
 {
 	List *bodies;
+	HTAB *names; /* since every tenant's schema may repeat them */
 	HTAB *seen;
 	List *queue; /* of Callers in seen */
 	List *caches;
@@ -162,8 +169,7 @@ read_bodies(void)
 		body->text = TextDatumGetCString(
 			heap_getattr(tuple, Anum_pg_proc_prosrc, desc, &isnull));
 		body->folded = fold_case(body->text);
-		body->has_escapes =
-			strstr(body->folded, "u&\"") || strstr(body->folded, "\"\"");
+		body->has_escapes = strstr(body->folded, "u&\"") != NULL;
 		bodies = lappend(bodies, body);
 	}
 	systable_endscan(scan);
@@ -233,6 +239,34 @@ search_body(Search *search, const Body *body, const Caller *used,
 	}
 }
 
+/* Might the text spell the name in a way that a search for it would miss? */
+static inline bool
+may_hide(const Body *body, const char *name)
+{
+	return body->has_escapes ||
+		   (strchr(name, '"') && strstr(body->folded, "\"\""));
+}
+
+static List *
+bodies_with(Search *search, const char *name)
+{
+	bool found;
+	Name *entry = hash_search(search->names, name, HASH_ENTER, &found);
+	ListCell *cell;
+
+	if (found)
+		return entry->bodies;
+	entry->bodies = NIL;
+	foreach(cell, search->bodies)
+	{
+		Body *body = lfirst(cell);
+
+		if (strstr(body->folded, name) || may_hide(body, name))
+			entry->bodies = lappend(entry->bodies, body);
+	}
+	return entry->bodies;
+}
+
 /* With no name, as for a cast, any text may use the object. */
 static void
 add_mentions(Search *search, const Caller *used, const char *name, Oid schema)
@@ -240,12 +274,11 @@ add_mentions(Search *search, const Caller *used, const char *name, Oid schema)
 	const char *folded = name ? fold_case(name) : NULL;
 	ListCell *cell;
 
-	foreach(cell, search->bodies)
+	foreach(cell, name ? bodies_with(search, folded) : search->bodies)
 	{
 		const Body *body = lfirst(cell);
 
-		if (!name || (body->has_escapes &&
-					  (strchr(name, '"') || strstr(body->folded, "u&\""))))
+		if (!name || may_hide(body, name))
 			add_caller(search, ProcedureRelationId, body->function,
 					   used->needed_schema);
 		else
@@ -358,12 +391,17 @@ callers_find_caches(List *views, List *functions)
 	HASHCTL control = {.keysize = sizeof(Caller),
 					   .entrysize = sizeof(Caller),
 					   .hcxt = CurrentMemoryContext};
+	HASHCTL name_control = {.keysize = NAMEDATALEN,
+							.entrysize = sizeof(Name),
+							.hcxt = CurrentMemoryContext};
 	Search search = {0};
 	ListCell *cell;
 
 	if (views == NIL && functions == NIL)
 		return NIL;
 	search.bodies = read_bodies();
+	search.names = hash_create("cachethru called names", 16, &name_control,
+							   HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
 	search.seen = hash_create("cachethru callers", 16, &control,
 							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach(cell, views)
