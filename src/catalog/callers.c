@@ -55,11 +55,11 @@ typedef struct Body
 	bool has_escapes; /* in a name, as U&"\0061" has */
 } Body;
 
-typedef struct Name
+typedef struct SoughtName
 {
 	NameData name; /* hash key */
 	List *bodies;  /* that may have it */
-} Name;
+} SoughtName;
 
 typedef struct Search
 {
@@ -251,7 +251,7 @@ static List *
 bodies_with(Search *search, const char *name)
 {
 	bool found;
-	Name *entry = hash_search(search->names, name, HASH_ENTER, &found);
+	SoughtName *entry = hash_search(search->names, name, HASH_ENTER, &found);
 	ListCell *cell;
 
 	if (found)
@@ -392,7 +392,7 @@ callers_find_caches(List *views, List *functions)
 					   .entrysize = sizeof(Caller),
 					   .hcxt = CurrentMemoryContext};
 	HASHCTL name_control = {.keysize = NAMEDATALEN,
-							.entrysize = sizeof(Name),
+							.entrysize = sizeof(SoughtName),
 							.hcxt = CurrentMemoryContext};
 	Search search = {0};
 	ListCell *cell;
