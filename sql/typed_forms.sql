@@ -2,6 +2,10 @@
 \getenv top PG_ABS_SRCDIR
 \i :top/test/lib/regress_begin.sql
 
+-- A new temporary schema would make the transaction that creates it bypass.
+CREATE TEMP TABLE first ();
+DROP TABLE first;
+
 CREATE TABLE prices (id int PRIMARY KEY, price int);
 INSERT INTO prices VALUES (1, 10);
 SELECT cache_create('prices', bloom => false);
