@@ -218,7 +218,7 @@ static CachedPlanSource *
 revalidate(KeptQuery *kept, const Request *request)
 {
 	uint64 inputs = planner_inputs(request, kept->source);
-	bool has_frozen_body = false;
+	bool has_frozen_body = request->definition->analysis.has_frozen_body;
 
 	if (has_frozen_body && COMPAT_KEEPS_FUNCTION_PLANS &&
 		request->verdict.may_store)
