@@ -55,7 +55,7 @@ CREATE TABLE literals AS SELECT 'literal_' || n AS name, literal FROM unnest(ARR
 	$$interval '1 day'$$, $$interval '-1.5 days'$$, $$text 'now'$$,
 	$$date '01/02/2024'$$, $$date '01-02-03'$$, $$timestamptz '2024-01-02'$$,
 	$$timestamptz '2024-01-02 03:04'$$, $$'{"2024-01-02 03:04+00", 2024-01-02}'::timestamptz[]$$,
-	$$'(1, 01/02/2024,)'::days$$, $$interval '-1 day 2 hours'$$]) WITH ORDINALITY l (literal, n);
+	$$'(1, 01/02/2024,)'::days$$, $$interval '-1 day 2 hours'$$, $$'{NULL}'::text[]$$]) WITH ORDINALITY l (literal, n);
 SELECT format('CREATE FUNCTION %I() RETURNS bytea STABLE LANGUAGE sql AS %L', name,
 		'SELECT int4send(hash_record(ROW(' || literal || ')))'),
 	format('CREATE VIEW %I AS SELECT 1 AS id, %1$I()', name),

@@ -65,8 +65,8 @@ static const Rule mutable_rules[] = {
 	{BUILTIN_SIDE_EFFECT, "txid_current pg_current_xact_id cursor_to_xml"},
 	{BUILTIN_SESSION,
 	 "currval lastval pg_backend_pid inet_client_* inet_server_* system_user "
-	 "pg_listening_channels pg_cursor "
-	 "cursor_to_xmlschema pg_prepared_statement current_query pg_trigger_depth "
+	 "pg_listening_channels pg_cursor cursor_to_xmlschema "
+	 "pg_prepared_statement current_query pg_trigger_depth "
 	 "*_if_assigned pg_stat_get_xact_* pg_stat_get_snapshot_timestamp "
 	 "pg_event_trigger_* pg_get_backend_memory_contexts pg_get_loaded_modules "
 	 "pg_replication_origin_session_is_setup "

@@ -10,6 +10,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/formatting.h"
+#include "utils/lsyscache.h"
 
 #include "catalog/literals.h"
 #include "catalog/types.h"
@@ -136,6 +137,9 @@ visit_part(Analysis *analysis, Oid type, const char *text)
 		case MONEYOID:
 			return strpbrk(text, DIGITS) != NULL;
 		default:
+			/* The setting array_nulls decides what that word means. */
+			if (type_is_array(type))
+				return strstr(text, "null") != NULL;
 			if (!type_has_unknown_input(type))
 				return false;
 			visit_clock_words(analysis, text);
