@@ -148,6 +148,8 @@ worker_override_settings(void)
 static void
 leave(int code, Datum argument)
 {
+	/* FATAL leaves lock_watch running, and MyProc is about to be cleared. */
+	disable_all_timeouts(false);
 	LWLockReleaseAll();
 	jobs_vacate(seat, is_done);
 }

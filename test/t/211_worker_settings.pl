@@ -7,7 +7,8 @@ use warnings;
 use Cachethru qw(start_node sql sqlstate session wait_until);
 use Test::More;
 
-my $node = start_node('worker_settings');
+# A worker's timer then fires every millisecond, and so also while it exits.
+my $node = start_node('worker_settings', 'deadlock_timeout = 10ms');
 
 sql($node, 'CREATE ROLE owner CREATEDB; CREATE ROLE stranger');
 
@@ -100,5 +101,6 @@ for my $command (
 	is(sqlstate($node, "SET ROLE owner; $command"), '00000', "beside a worker: $command");
 	sql($node, 'DROP DATABASE IF EXISTS renamed; DROP DATABASE IF EXISTS copy');
 }
+ok(!$node->log_contains('terminated by signal'), 'no worker crashes as it exits');
 
 done_testing();
