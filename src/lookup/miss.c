@@ -129,14 +129,10 @@ is_to_be_stored(const Request *request, const Miss *miss)
 
 /* For a miss whose result must not be stored. */
 static void
-turn_into_bypass(const Request *request, Lookup *lookup, const char *reason)
+turn_into_bypass(Lookup *lookup, const char *reason)
 {
 	lookup->outcome = COUNTER_BYPASSES;
 	lookup->reason = reason;
-
-	/* Readers would go on asking workers to reload the entry that is there. */
-	if (request->purpose == PURPOSE_RELOAD)
-		store_remove(&lookup->key, store_time(GetCurrentTimestamp()));
 }
 
 static void
@@ -150,7 +146,12 @@ discard_answers(const Request *request, List *misses, const char *reason)
 
 		if (!is_to_be_stored(request, miss))
 			continue;
-		turn_into_bypass(request, miss->lookup, reason);
+		turn_into_bypass(miss->lookup, reason);
+
+		/* Readers would go on asking workers to reload the entry that is there.
+		 */
+		if (request->purpose == PURPOSE_RELOAD)
+			store_remove(&miss->lookup->key, store_time(GetCurrentTimestamp()));
 		request->counts[COUNTER_MISSES]--;
 		request->counts[COUNTER_BYPASSES]++;
 		flight_end(&miss->flight, false);
@@ -184,8 +185,8 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
  * Is the error being handled a cancel or statement_timeout of this backend?  A
  * remote server's has the same SQLSTATE, but is a failure of the source.
  */
-static bool
-is_own_cancel(MemoryContext context)
+bool
+miss_is_own_cancel(MemoryContext context)
 {
 	MemoryContext caller;
 	ErrorData *error;
@@ -218,7 +219,7 @@ load_for_waiters(const Request *request, List *lookups, List *flights,
 	{
 		ListCell *cell;
 
-		foreach(cell, is_own_cancel(context) ? NIL : flights)
+		foreach(cell, miss_is_own_cancel(context) ? NIL : flights)
 			flight_fail(lfirst(cell));
 		PG_RE_THROW();
 	}
@@ -465,7 +466,7 @@ miss_resolve(const Request *request, List *lookups)
 		if (lookup->awaits_reload && await_worker(request, lookup, &timing))
 			continue;
 		if (blindness && lookup->outcome == COUNTER_MISSES)
-			turn_into_bypass(request, lookup, blindness);
+			turn_into_bypass(lookup, blindness);
 		pending = lappend(pending, &misses[i]);
 	}
 

@@ -16,6 +16,7 @@
 #include "catalog/attempt.h"
 #include "compat.h"
 #include "lookup/entry.h"
+#include "lookup/miss.h"
 #include "lookup/stale.h"
 #include "lookup/upkeep.h"
 #include "shmem/jobs.h"
@@ -167,12 +168,19 @@ attempt_until(OwnReload *reload, TimestampTz deadline)
 	}
 	PG_CATCH();
 	{
+		bool is_ours =
+			stop_timer(timer) &&
+			had_statement_timeout == get_timeout_active(STATEMENT_TIMEOUT);
+
 		MemoryContextSwitchTo(context);
-		if (!stop_timer(timer) || geterrcode() != ERRCODE_QUERY_CANCELED ||
-			had_statement_timeout != get_timeout_active(STATEMENT_TIMEOUT))
+		if (geterrcode() != ERRCODE_QUERY_CANCELED ||
+			(!is_ours && miss_is_own_cancel(context)))
 			PG_RE_THROW();
+
+		/* Any other cancel is a remote server's, and so the source's error. */
+		reload->error = is_ours ? NULL : CopyErrorData();
 		FlushErrorState();
-		is_in_time = false;
+		is_in_time = !is_ours;
 	}
 	PG_END_TRY();
 	return is_in_time;
@@ -213,6 +221,11 @@ reload_without_worker(const Request *request, Lookup *lookup)
 		upkeep_record_failure(&lookup->key, reload.error->message,
 							  request->definition->options->ttl);
 		return false;
+	}
+	if (reload.lookup.outcome == COUNTER_BYPASSES)
+	{
+		lookup->outcome = COUNTER_BYPASSES;
+		lookup->reason = reload.lookup.reason;
 	}
 	lookup->answer = reload.lookup.answer;
 	lookup->loaded_at = reload.lookup.loaded_at;

@@ -122,6 +122,9 @@ is( pgbench($node, [ '--client=8', '--transactions=200' ],
 		[ 1, q{SELECT 1 / count(cache_get('watched', 1 + :client_id % 4))} ]),
 	'', 'no process: a crowd is served stale');
 
+expire('watched', '57014');
+is(sql($node, $READ), 'stale|old|the source is down', "no process: a remote's timeout is a failure");
+
 expire('watched', '42501');
 is(sqlstate($node, $READ), '42501', "a reader's own reload hides no privilege error");
 
