@@ -28,13 +28,11 @@ my $node = start_node('statements', 'track_functions = pl',
 	'max_parallel_workers_per_gather = 0', 'jit = off');
 
 sql($node, schema() . <<'SQL');
-CREATE FUNCTION progress(OUT work numeric, OUT hits numeric)
-SECURITY DEFINER LANGUAGE plpgsql AS $$
-BEGIN
-	SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) INTO work FROM pg_class WHERE oid >= 16384;
-	work := work + coalesce(pg_stat_get_xact_function_calls('slow'::regproc), 0);
-	SELECT sum(s.hits + s.negative_hits) INTO hits FROM cachethru.stats() s;
-END
+CREATE FUNCTION progress(OUT work numeric, OUT hits numeric) SECURITY DEFINER LANGUAGE sql AS $$
+	SELECT sum(pg_stat_get_xact_blocks_fetched(oid))
+			+ coalesce(pg_stat_get_xact_function_calls('slow'::regproc), 0),
+		(SELECT sum(hits + negative_hits) FROM cachethru.stats())
+	FROM pg_class WHERE oid >= 16384
 $$;
 SQL
 
