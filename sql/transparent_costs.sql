@@ -78,6 +78,10 @@ SELECT replace(statement, :'long', '...'), cold(statement) FROM unnest(ARRAY[
 	'SELECT * FROM by_group WHERE k IN (4, 5) ORDER BY k LIMIT 1',
 	'SELECT * FROM by_expression WHERE k IN (2, 3)']) statement;
 
+-- Each key's load would compute the whole of this view.
+CALL define('ranked', 'SELECT id AS k, rank() OVER (ORDER BY name) FROM users');
+SELECT cold('SELECT * FROM ranked WHERE k IN (1, 2)'), cold('SELECT * FROM ranked WHERE k = 1');
+
 -- A read that would skip some work loads nothing, but takes a hit if there is one.
 CALL define('called', 'SELECT id AS k, name, slow(id) FROM users');
 CALL define('counted', 'SELECT id AS k, name, (SELECT sum(n) FROM events WHERE k = id) FROM users');
@@ -121,6 +125,7 @@ SELECT same('EXECUTE title(1)', 'SELECT title FROM pages WHERE id = 1');
 INSERT INTO pages VALUES (2, 'long', repeat('x', 100000));
 SELECT same('EXECUTE title(2)', 'SELECT title FROM pages WHERE id = 2');
 SELECT cold('SELECT octet_length(body) FROM pages WHERE id = 1'), cold('SELECT body FROM pages WHERE id = 1');
+SELECT cold('SELECT * FROM pages WHERE id IN (1, 2) LIMIT 1'), cold('SELECT * FROM pages WHERE id = 2 AND title = ''''');
 
 -- A key that is too large to store changes nothing for the others.
 CALL define('glued', 'SELECT k, string_agg(repeat(body, CASE k WHEN 0 THEN 1000 ELSE 1 END), '''') FROM events GROUP BY k');

@@ -31,6 +31,9 @@
 /* This many needless lookups cost about as much as starting a statement. */
 #define FEW_KEYS 16
 
+/* So do a few scans of a small table, at this cost in all. */
+#define SPARE_COST 150
+
 /* Handling a row at all costs about as much as copying this many bytes. */
 #define ROW_OVERHEAD_BYTES 100
 
@@ -103,8 +106,7 @@ transparent_recheck_toast(Reader *reader)
 	transparent_replan();
 }
 
-/* A numeric can be long too, but sums are not, and nearly all views have one.
- */
+/* A numeric can be long too, but the sums that most views have are not. */
 static bool
 is_unbounded(const FormData_pg_attribute *column)
 {
@@ -235,7 +237,9 @@ load_repeats_work(const KeyedRead *read)
 	if (read->key_count <= 1)
 		return false;
 	load = work_of_load(read->reader);
-	return !load.is_known || load.reads_all_keys;
+	return !load.is_known || !load.is_narrowed ||
+		   (load.fixed_cost > 0 &&
+			(read->key_count - 1) * load.fixed_cost > SPARE_COST);
 }
 
 /* A condition that is pushed into a view may spare it a join or a call. */
@@ -269,7 +273,9 @@ transparent_is_harmless(KeyedRead *read)
 	const Demand *demand = &read->demand;
 	bool skips_keys = read->key_count > Max(demand->row_limit, 1);
 
-	if (!covers(demand->returned, facts->unbounded))
+	/* The plain statement fetches no TOASTed value of a row that it drops. */
+	if (!covers(skips_keys || demand->is_filtered ? NULL : demand->returned,
+				facts->unbounded))
 	{
 		if (facts->has_toast)
 			return false;

@@ -20,8 +20,8 @@
 #include "transparent/planwork.h"
 #include "transparent/transparent.h"
 
-/* A little over the cost of reading a table that has never been analyzed. */
-#define SMALL_SCAN_COST 50
+/* A scan that costs no more than this is as good as an index probe. */
+#define PROBE_COST 10
 
 typedef struct Survey
 {
@@ -105,6 +105,14 @@ has_parameter(Node *node, void *context)
 					expression_tree_walker(node, has_parameter, context));
 }
 
+static bool
+has_key(Node *node, void *context)
+{
+	if (node && IsA(node, Param))
+		return ((Param *) node)->paramkind == PARAM_EXTERN;
+	return node && expression_tree_walker(node, has_key, context);
+}
+
 /* In a page that is not all-visible, an index-only scan reads the heap too. */
 static bool
 has_visible_pages(const Scan *scan, const Survey *survey)
@@ -123,9 +131,11 @@ count_scan(const Plan *node, List *conditions, Survey *survey)
 	work->scans++;
 	work->heap_scans +=
 		!IsA(node, IndexOnlyScan) || !has_visible_pages((Scan *) node, survey);
-	work->reads_all_keys |= !has_parameter((Node *) conditions, NULL) &&
-							(node->total_cost > SMALL_SCAN_COST ||
-							 IsA(node, FunctionScan) || IsA(node, ForeignScan));
+	work->is_narrowed |=
+		has_key((Node *) list_make2(conditions, node->qual), NULL);
+	if (!has_parameter((Node *) conditions, NULL) &&
+		node->total_cost > PROBE_COST)
+		work->fixed_cost += node->total_cost;
 }
 
 /* Counts the node itself, and returns its children other than the usual two. */

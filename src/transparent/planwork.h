@@ -13,9 +13,10 @@ typedef struct PlanWork
 	int scans;		/* of relations and functions */
 	int heap_scans; /* those that an index does not answer alone */
 	int sorts;
-	int calls;			 /* of anything that may be slow, or fail */
-	int width;			 /* of a row of the result */
-	bool reads_all_keys; /* some large scan is not narrowed by the key */
+	int calls;		  /* of anything that may be slow, or fail */
+	int width;		  /* of a row of the result */
+	bool is_narrowed; /* the key is a condition of some scan */
+	Cost fixed_cost;  /* of the scans that are the same for every key */
 } PlanWork;
 
 extern PlanWork planwork_of(const Analysis *analysis, const Bitmapset *columns,

@@ -172,6 +172,9 @@ count_keys(Node *array)
 {
 	ArrayType *value;
 
+	/* The parser casts a list of varchar values as a whole. */
+	if (IsA(array, ArrayCoerceExpr))
+		return count_keys((Node *) ((ArrayCoerceExpr *) array)->arg);
 	if (IsA(array, ArrayExpr) && !((ArrayExpr *) array)->multidims)
 		return list_length(((ArrayExpr *) array)->elements);
 	if (!IsA(array, Const) || ((Const *) array)->constisnull)
@@ -502,12 +505,13 @@ find_in_select_list(Query *query, const Demand *outer, List **reads)
 static bool
 find_in_query(Query *query, const Demand *outer, List **reads)
 {
-	List *from = query->jointree ? query->jointree->fromlist : NIL;
+	List *from;
 
 	check_stack_depth();
 	if (query->commandType != CMD_SELECT || query->rowMarks != NIL ||
 		query->cteList != NIL || query->setOperations)
 		return false;
+	from = query->jointree->fromlist;
 	if (from == NIL)
 		return find_in_select_list(query, outer, reads);
 	return list_length(from) == 1 && IsA(linitial(from), RangeTblRef) &&

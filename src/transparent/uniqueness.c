@@ -82,10 +82,11 @@ static Node *
 ungrouped(const Query *query, Node *node)
 {
 	Var *column = as_column(node);
-	List *grouped =
-		column ? compat_group_exprs(rt_fetch(column->varno, query->rtable)) :
-				 NIL;
+	List *grouped;
 
+	if (!column)
+		return node;
+	grouped = compat_group_exprs(rt_fetch(column->varno, query->rtable));
 	return grouped != NIL ? list_nth(grouped, column->varattno - 1) : node;
 }
 

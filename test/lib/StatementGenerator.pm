@@ -148,9 +148,9 @@ sub join_rows {
 # Weight, and a function that returns the text and how to compare the rows.
 my @FORMS = (
 	[ 12, sub { read_rows() } ],
-	[ 3,  sub { read_rows() . ' ' . order(), is_ordered => 1 } ],
-	[ 3,  sub { read_rows() . ' ' . order() . ' ' . limit(), is_ordered => 1 } ],
-	[ 5,  sub { my $all = read_rows(); "$all " . limit(), drawn_from => $all } ],
+	[ 3,  sub { return (read_rows() . ' ' . order(), is_ordered => 1) } ],
+	[ 3,  sub { return (read_rows() . ' ' . order() . ' ' . limit(), is_ordered => 1) } ],
+	[ 5,  sub { my $all = read_rows(); return ("$all " . limit(), drawn_from => $all) } ],
 	[ 1,  sub { 'SELECT 10 / s.a ' . from() } ],
 	[ 2,  sub { 'SELECT ' . aggregate() . ' ' . from() } ],
 	[ 1,  sub { 'SELECT s.k, ' . aggregate() . ' ' . from() . ' GROUP BY ' . pick('s.k', 'ROLLUP (s.k)') } ],

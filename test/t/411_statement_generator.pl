@@ -19,10 +19,10 @@ my $LIVE_STATEMENTS    = 10;
 
 # Work is pages visited, with each call of a user's function as one more page.
 # A miss may do this many times the plain statement's, plus a few index probes,
-# and one for each key of a list.
+# and for each key of a list one probe and the pages of its few rows.
 my $WORK_FACTOR = 3;
 my $SPARE_WORK  = 40;
-my $PROBE_WORK  = 5;
+my $PROBE_WORK  = 10;
 
 my $node = start_node('statements', 'track_functions = pl',
 	'max_parallel_workers_per_gather = 0', 'jit = off');
