@@ -184,27 +184,3 @@ builtin_classify(const FormData_pg_proc *function, Node *call)
 						   BUILTIN_SIDE_EFFECT :
 						   BUILTIN_OTHER);
 }
-
-/* Cheap enough to ask each time that the executor sets up a call. */
-bool
-builtin_has_side_effect(Oid function)
-{
-	static bool is_known[FirstGenbkiObjectId];
-	static bool has_side_effect[FirstGenbkiObjectId];
-	HeapTuple tuple;
-
-	if (function >= FirstGenbkiObjectId)
-		return false;
-	if (is_known[function])
-		return has_side_effect[function];
-
-	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	has_side_effect[function] =
-		builtin_classify((Form_pg_proc) GETSTRUCT(tuple), NULL) ==
-		BUILTIN_SIDE_EFFECT;
-	is_known[function] = true;
-	ReleaseSysCache(tuple);
-	return has_side_effect[function];
-}

@@ -29,6 +29,5 @@ typedef enum Builtin
 
 extern Builtin builtin_classify(const FormData_pg_proc *function, Node *call);
 extern bool builtin_path_has_datetimes(Node *path);
-extern bool builtin_has_side_effect(Oid function);
 
 #endif

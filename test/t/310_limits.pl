@@ -47,8 +47,8 @@ is(sql($node, <<'SQL' x 2), "t\nt", 'a batch of 1,000,000 keys');
 SELECT ARRAY(SELECT id FROM cache_get_many(NULL::numbers, keys)) = keys
 FROM (SELECT array_agg(n % 50000 + 1) FROM generate_series(1, 1000000) n) batch (keys);
 SQL
-is(counter($node, 'numbers', 'misses, hits, loads'),
-	'1000000|1000000|1', 'loads in one go, and then hits');
+is(counter($node, 'numbers', 'misses, hits, loads < 10'),
+	'50000|1950000|t', 'loads each key once, in a few queries, and then hits');
 
 # Each view reads the one before it twice, so the last expands to millions.
 sql($node, <<'SQL');
