@@ -54,4 +54,12 @@ EXECUTE by_name;
 -- A source that is not known until the query runs may be unsafe.
 SELECT is_parallel($$SELECT count(cache_get('doubled' || left(id::text, 0), id)) FROM probes$$);
 
+-- A Gather that is planned before an unsafe lookup starts no parallel mode.
+CREATE FUNCTION catching(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+	'BEGIN RETURN 1 / $1; EXCEPTION WHEN OTHERS THEN RETURN -1; END';
+CREATE VIEW caught AS SELECT id, catching(id - 1) FROM items;
+SELECT FROM cache_create('caught', key => 'id', trust_immutable => true);
+SELECT * FROM (SELECT count(*) FROM probes) p, (SELECT sum(catching) FROM cache_rows(NULL::caught, 1)) c;
+SELECT count(*) FROM probes UNION SELECT (cache_get(NULL::caught, 2)).catching ORDER BY 1;
+
 :clean_up;

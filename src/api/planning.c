@@ -147,6 +147,7 @@ cachethru_plan_read(PG_FUNCTION_ARGS)
 	{
 		plan->parallelModeOK = plan->parallelModeNeeded = false;
 		plan->maxParallelHazard = PROPARALLEL_UNSAFE;
+		planlocks_forbid_workers();
 	}
 	PG_RETURN_POINTER(marked);
 }

@@ -36,6 +36,7 @@ typedef struct Planning
 	const Query *statement; /* NULL for a cursor's */
 	List *sources;			/* their Analyses */
 	bool omits_partitions;
+	bool forbids_workers;
 } Planning;
 
 static Planning *current_planning;
@@ -131,6 +132,14 @@ planlocks_note_source(const Analysis *analysis)
 	MemoryContextSwitchTo(caller);
 }
 
+/* For a source that must not be loaded in parallel mode. */
+void
+planlocks_forbid_workers(void)
+{
+	if (current_planning)
+		current_planning->forbids_workers = true;
+}
+
 /* A range table entry for a relation that is locked but not scanned. */
 RangeTblEntry *
 planlocks_make_entry(Oid relid)
@@ -204,6 +213,9 @@ plan_with_sources(Query *query, const char *text, int options,
 
 	foreach(cell, planning->sources)
 		add_source(plan, planning, lfirst(cell));
+
+	/* A Gather that was planned before the lookup then runs in the leader. */
+	plan->parallelModeNeeded &= !planning->forbids_workers;
 	return plan;
 }
 

@@ -13,6 +13,7 @@ extern void planlocks_init(void);
 extern bool planlocks_allow_new_snapshot(const Query *query);
 extern void planlocks_note_source(const Analysis *analysis);
 extern bool planlocks_cover_all(const Analysis *analysis);
+extern void planlocks_forbid_workers(void);
 extern RangeTblEntry *planlocks_make_entry(Oid relid);
 
 #endif

@@ -212,17 +212,6 @@ query_load(const Request *request, List *lookups)
 	MemoryContextDelete(query_context);
 }
 
-/* How many rows the planner expects a key to have. */
-double
-query_expected_rows(const Analysis *analysis)
-{
-	CachedPlanSource *source = plans_for_other_types(analysis, NULL);
-
-	return standard_planner(linitial(source->query_list), source->query_string,
-							0, NULL)
-		->planTree->plan_rows;
-}
-
 /* How large the planner expects a key's rows to be. */
 double
 query_expected_bytes(Reader *reader)

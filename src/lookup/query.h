@@ -7,7 +7,6 @@
 
 #include "lookup/lookup.h"
 
-extern double query_expected_rows(const Analysis *analysis);
 extern double query_expected_bytes(Reader *reader);
 extern void query_load(const Request *request, List *lookups);
 

@@ -28,6 +28,7 @@ typedef struct Reloading
 	CacheOptions options;
 	bool is_cached; /* the source still has a cache */
 	uint64 started; /* an entry loaded since then will do; see store_time() */
+	bool was_held_off; /* by DDL or an invalidation that is still committing */
 
 	/* The entry at hand; with no key, the one that the owner would get. */
 	StoreKey *key;
@@ -78,7 +79,11 @@ load_as_reader(Reloading *reloading)
 	if (reloading->upkeep)
 		request.setter = reloading->upkeep->setter;
 	if (!request.verdict.may_store)
+	{
+		reloading->was_held_off |= request.verdict.is_permitted &&
+								   !reader_standing_bypass(request.definition);
 		return;
+	}
 
 	if (!reloading->key)
 	{
@@ -234,5 +239,7 @@ refresh_entries(const Job *job)
 		jobs_request(job->cache, JOB_REFRESH,
 					 TimestampTzPlusMilliseconds(
 						 started, reloading.options.refresh_every));
-	return true;
+
+	/* A keyless cache would otherwise stay empty for a whole period. */
+	return !reloading.was_held_off || reloading.options.key_count > 0;
 }
