@@ -57,6 +57,12 @@ analysis_needs_ttl(Analysis *analysis, const char *what, const char *culprit)
 }
 
 void
+analysis_note_frozen(Analysis *analysis, Frozen frozen)
+{
+	analysis->frozen_in_bodies = Max(analysis->frozen_in_bodies, frozen);
+}
+
+void
 analysis_fingerprint(Analysis *analysis, uint64 value)
 {
 	analysis->fingerprint = hash_step(analysis->fingerprint, value);

@@ -48,6 +48,7 @@ typedef struct Occurrence
 	bool is_materialized;
 	TupleDesc desc;
 	List *leaves;		/* itself, or the partitions that hold its rows */
+	List *descendants;	/* its partitions or children, at all levels */
 	Bitmapset *columns; /* that are read, as selectedCols has them */
 	struct FromItem *item;
 
@@ -100,6 +101,14 @@ typedef struct Obstacle
 	const char *hint;
 } Obstacle;
 
+/* What the plan of a SQL function's body may hold as a constant. */
+typedef enum Frozen
+{
+	FROZEN_NOTHING,
+	FROZEN_USUAL_SETTINGS, /* a value that follows the time zone or the like */
+	FROZEN_ANYTHING		   /* one that follows a table, the role or the clock */
+} Frozen;
+
 typedef struct Analysis
 {
 	const Label *label;
@@ -141,11 +150,9 @@ typedef struct Analysis
 	bool reads_unknown;
 	bool is_parallel_unsafe;
 
-	/*
-	 * The plan of a SQL function's body may hold, as a constant, a value that
-	 * depends on a table, a setting, the role or the clock.
-	 */
-	bool has_frozen_body;
+	/* A function that is labelled IMMUTABLE reads a table, setting or role. */
+	bool has_mislabelled_function;
+	Frozen frozen_in_bodies;
 
 	/* While analyzing. */
 	List *levels;	  /* see keymap.h */
@@ -175,6 +182,7 @@ extern void analysis_refuse(Analysis *analysis, int sqlstate, const char *hint,
 							const char *format, ...) pg_attribute_printf(4, 5);
 extern void analysis_needs_ttl(Analysis *analysis, const char *what,
 							   const char *culprit);
+extern void analysis_note_frozen(Analysis *analysis, Frozen frozen);
 extern void analysis_fingerprint(Analysis *analysis, uint64 value);
 extern void analysis_add_setting(Analysis *analysis, const char *name);
 

@@ -34,6 +34,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "catalog/cachenames.h"
 #include "catalog/callers.h"
 #include "catalog/label.h"
 
@@ -397,7 +398,7 @@ callers_find_caches(List *views, List *functions)
 	Search search = {0};
 	ListCell *cell;
 
-	if (views == NIL && functions == NIL)
+	if ((views == NIL && functions == NIL) || !cachenames_are_any())
 		return NIL;
 	search.bodies = read_bodies();
 	search.names = hash_create("cachethru called names", 16, &name_control,

@@ -515,7 +515,10 @@ functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 		visit_user_function(&call);
 
 	analysis->open_functions = list_delete_last(analysis->open_functions);
-	if (!is_builtin && analysis->open_functions != NIL &&
-		analysis->input_count > known_inputs && may_be_folded(&call))
-		analysis->has_frozen_body = true;
+	if (is_builtin || analysis->input_count == known_inputs ||
+		!may_be_folded(&call))
+		return;
+	analysis->has_mislabelled_function = true;
+	if (analysis->open_functions != NIL)
+		analysis_note_frozen(analysis, FROZEN_ANYTHING);
 }

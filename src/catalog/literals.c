@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
@@ -96,6 +97,18 @@ has_ambiguous_sign(const char *text)
 	return strpbrk(rest + strspn(rest, DIGITS ":.-"), DIGITS) != NULL;
 }
 
+/* An aggregate's initial value is parsed for each execution, and so is fresh.
+ */
+static void
+note_clock(Analysis *analysis, const char *culprit)
+{
+	analysis_needs_ttl(analysis, "reads the clock through", culprit);
+	if (analysis->open_functions != NIL &&
+		get_func_prokind(llast_oid(analysis->open_functions)) !=
+			PROKIND_AGGREGATE)
+		analysis_note_frozen(analysis, FROZEN_ANYTHING);
+}
+
 static bool
 visit_clock_words(Analysis *analysis, const char *text)
 {
@@ -106,8 +119,7 @@ visit_clock_words(Analysis *analysis, const char *text)
 	{
 		if (!strstr(text, words[i]))
 			continue;
-		analysis_needs_ttl(analysis, "reads the clock through",
-						   psprintf("'%s'", words[i]));
+		note_clock(analysis, psprintf("'%s'", words[i]));
 		return true;
 	}
 	return false;
@@ -129,8 +141,7 @@ visit_part(Analysis *analysis, Oid type, const char *text)
 			if (has_fixed_datetimes(text, true))
 				return false;
 			/* A time of day finds its zone's offset by today's date. */
-			analysis_needs_ttl(analysis, "reads the clock through",
-							   "a timetz that has no offset");
+			note_clock(analysis, "a timetz that has no offset");
 			return true;
 		case INTERVALOID:
 			return has_ambiguous_sign(text);

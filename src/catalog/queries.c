@@ -102,7 +102,7 @@ visit_constant(const Walk *walk, const Const *constant)
 		if (literal->location == constant->location &&
 			literals_visit(walk->analysis, constant->consttype,
 						   strVal(&literal->val), walk->actor))
-			walk->analysis->has_frozen_body = true;
+			analysis_note_frozen(walk->analysis, FROZEN_USUAL_SETTINGS);
 	}
 }
 
@@ -387,7 +387,7 @@ visit_node(Node *node, Walk *walk)
 	if (walk->analysis->input_count > known_inputs &&
 		walk->analysis->open_functions != NIL &&
 		(IsA(node, FuncExpr) || IsA(node, CoerceViaIO)) && is_folded(node))
-		walk->analysis->has_frozen_body = true;
+		analysis_note_frozen(walk->analysis, FROZEN_USUAL_SETTINGS);
 	return expression_tree_walker(node, visit_node, walk);
 }
 

@@ -98,13 +98,10 @@ refuse_temporary(Analysis *analysis, Oid relid)
 
 /* Returns the tables that hold the rows of one that is read. */
 static List *
-find_leaves(Analysis *analysis, Relation table, bool with_children, Actor actor)
+find_leaves(Analysis *analysis, Relation table, List *family, Actor actor)
 {
 	Oid relid = RelationGetRelid(table);
 	bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-	List *family = with_children || is_partitioned ?
-					   find_all_inheritors(relid, NoLock, NULL) :
-					   list_make1_oid(relid);
 	List *leaves = NIL;
 	ListCell *cell;
 
@@ -164,7 +161,11 @@ visit_table(Analysis *analysis, FromItem *item, Relation table,
 			bool with_children, Bitmapset *columns, Actor actor)
 {
 	Oid relid = RelationGetRelid(table);
-	List *leaves = find_leaves(analysis, table, with_children, actor);
+	List *family =
+		with_children || table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ?
+			find_all_inheritors(relid, NoLock, NULL) :
+			list_make1_oid(relid);
+	List *leaves = find_leaves(analysis, table, family, actor);
 	int member = -1;
 
 	while ((member = bms_next_member(columns, member)) >= 0)
@@ -190,6 +191,7 @@ visit_table(Analysis *analysis, FromItem *item, Relation table,
 		.is_materialized = table->rd_rel->relkind == RELKIND_MATVIEW,
 		.desc = CreateTupleDescCopyConstr(RelationGetDescr(table)),
 		.leaves = leaves,
+		.descendants = list_delete_first(family),
 		.columns = columns,
 		.item = item};
 	analysis->occurrences = lappend(analysis->occurrences, item->table);

@@ -292,6 +292,7 @@ sqlbody_visit(const Call *call)
 	analysis->open_views = list_truncate(analysis->open_views, open_views);
 	analysis->open_functions =
 		list_truncate(analysis->open_functions, open_functions);
+	analysis_note_frozen(analysis, FROZEN_ANYTHING);
 	if (error->sqlerrcode == ERRCODE_NOT_INERT)
 		functions_note_opaque(call);
 	else

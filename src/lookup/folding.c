@@ -7,6 +7,10 @@
  * table, a setting or the role, so such a plan is right for one execution.  The
  * call may be in a policy or in an inlined function, where nothing in the
  * finished plan shows it.  So we watch the planner make it.
+ *
+ * Since PostgreSQL 18, functions in SQL keep plans of their own, which can hold
+ * such results too, and literals that were parsed under other settings.  They
+ * can be discarded only together with all the session's plans.
  */
 #include "postgres.h"
 
@@ -17,11 +21,16 @@
 #include "catalog/pg_proc.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "lookup/folding.h"
+#include "lookup/variant.h"
 
 static object_access_hook_type next_access_hook;
 static int plannings_under_way = 0;
 static uint64 folded_calls = 0;
+
+/* The settings that all the session's plans were made under; zero if unsure. */
+static uint64 settings_of_plans = 0;
 
 /* Functions in C are trusted, as they are in functions.c. */
 static pg_noinline bool
@@ -73,4 +82,25 @@ folding_get_plan(CachedPlanSource *source, ParamListInfo parameters,
 	}
 	PG_END_TRY();
 	return plan;
+}
+
+/* Call whenever a statement is planned. */
+void
+folding_note_planning(void)
+{
+	if (unlikely(settings_of_plans != 0) &&
+		settings_of_plans != variant_of_usual_settings())
+		settings_of_plans = 0;
+}
+
+/* Call before a load whose result others will get. */
+void
+folding_renew_function_plans(Frozen frozen)
+{
+	if (!COMPAT_KEEPS_FUNCTION_PLANS || frozen == FROZEN_NOTHING ||
+		(frozen == FROZEN_USUAL_SETTINGS &&
+		 settings_of_plans == variant_of_usual_settings()))
+		return;
+	ResetPlanCache();
+	settings_of_plans = variant_of_usual_settings();
 }

@@ -7,7 +7,11 @@
 
 #include "utils/plancache.h"
 
+#include "catalog/analysis.h"
+
 extern void folding_init(void);
+extern void folding_note_planning(void);
+extern void folding_renew_function_plans(Frozen frozen);
 extern CachedPlan *folding_get_plan(CachedPlanSource *source,
 									ParamListInfo parameters,
 									ResourceOwner owner);

@@ -217,6 +217,7 @@ prepare(const Request *request, Lookup *lookup)
 	lookup->loaded_at = 0;
 	lookup->wants_rows = lookup->found_no_room = lookup->awaits_reload = false;
 	lookup->has_awaited_reload = lookup->reload_timed_out = false;
+	lookup->is_reloaded = false;
 
 	if (unlikely(request->verdict.bypass_reason))
 		bypass(lookup, request->verdict.bypass_reason);

@@ -48,6 +48,7 @@ typedef struct Lookup
 	/* Private to the read path. */
 	bool wants_rows; /* its entry had only the other form */
 	bool found_no_room;
+	bool is_reloaded;
 	bool awaits_reload; /* these four are for stale.c */
 	bool has_awaited_reload;
 	bool reload_timed_out;

@@ -177,6 +177,11 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 		if (may_store && lookup_read_words(request, lookup, &digest) &&
 			digest == lookup->digest)
 			can_be_stored = entry_write(request, lookup, load_started);
+
+		/* Each waiter would hear of the same change only during its own load.
+		 */
+		if (!may_store && miss->flight.is_held)
+			flight_fail(&miss->flight);
 		flight_end(&miss->flight, can_be_stored);
 	}
 }
@@ -373,20 +378,23 @@ await(const Request *request, List *misses, Timing *timing)
 	}
 }
 
-/* Returns whether the lookup has been answered. */
-static bool
-await_worker(const Request *request, Lookup *lookup, Timing *timing)
+static void
+await_reloads(const Request *request, List *lookups, Timing *timing)
 {
 	TimestampTz started = GetCurrentTimestamp();
-	bool is_answered = stale_await_reload(request, lookup);
+	List *answered = stale_await_reloads(request, lookups);
+	ListCell *cell;
 
 	timing->waiting += GetCurrentTimestamp() - started;
-	if (!is_answered)
-		return false;
-	request->counts[lookup->outcome]++;
-	request->counts[COUNTER_MISSES_RELOADED] +=
-		lookup->outcome == COUNTER_MISSES;
-	return true;
+	foreach(cell, answered)
+	{
+		Lookup *lookup = lfirst(cell);
+
+		request->counts[lookup->outcome]++;
+		request->counts[COUNTER_MISSES_RELOADED] +=
+			lookup->outcome == COUNTER_MISSES;
+		lookup->is_reloaded = true;
+	}
 }
 
 /*
@@ -446,6 +454,7 @@ miss_resolve(const Request *request, List *lookups)
 	Miss *misses = palloc0(sizeof(Miss) * count);
 	const char *blindness =
 		observer_explain_blindness(&request->definition->analysis);
+	List *expired = NIL;
 	List *pending = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -459,11 +468,16 @@ miss_resolve(const Request *request, List *lookups)
 		find_repeats(misses, count);
 	for (int i = 0; i < count; i++)
 	{
+		if (!misses[i].same_as && misses[i].lookup->awaits_reload)
+			expired = lappend(expired, misses[i].lookup);
+	}
+	if (expired != NIL)
+		await_reloads(request, expired, &timing);
+	for (int i = 0; i < count; i++)
+	{
 		Lookup *lookup = misses[i].lookup;
 
-		if (misses[i].same_as)
-			continue;
-		if (lookup->awaits_reload && await_worker(request, lookup, &timing))
+		if (misses[i].same_as || lookup->is_reloaded)
 			continue;
 		if (blindness && lookup->outcome == COUNTER_MISSES)
 			turn_into_bypass(lookup, blindness);

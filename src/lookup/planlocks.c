@@ -22,6 +22,7 @@
 
 #include "catalog/definition.h"
 #include "compat.h"
+#include "lookup/folding.h"
 #include "lookup/planlocks.h"
 
 /* With more, locking them all would cost more than the plain query does. */
@@ -42,23 +43,19 @@ typedef struct Planning
 static Planning *current_planning;
 static planner_hook_type next_planner_hook;
 
-/* Stops as soon as it has more than MAX_PARTITIONS. */
+/* At all levels.  Stops as soon as it has more than MAX_PARTITIONS. */
 static List *
 list_partitions(const Analysis *analysis)
 {
 	List *partitions = NIL;
 	ListCell *cell;
-	ListCell *leaf;
+	ListCell *child;
 
 	foreach(cell, analysis->occurrences)
 	{
-		const Occurrence *table = lfirst(cell);
-
-		foreach(leaf, table->leaves)
+		foreach(child, ((const Occurrence *) lfirst(cell))->descendants)
 		{
-			if (lfirst_oid(leaf) != table->relid)
-				partitions =
-					list_append_unique_oid(partitions, lfirst_oid(leaf));
+			partitions = list_append_unique_oid(partitions, lfirst_oid(child));
 			if (list_length(partitions) > MAX_PARTITIONS)
 				return partitions;
 		}
@@ -196,6 +193,7 @@ plan_with_sources(Query *query, const char *text, int options,
 	PlannedStmt *plan;
 	ListCell *cell;
 
+	folding_note_planning();
 	*planning =
 		(Planning){.context = CurrentMemoryContext,
 				   .statement = options & CURSOR_OPT_FAST_PLAN ? NULL : query};

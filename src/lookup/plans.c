@@ -16,7 +16,9 @@
 
 #include "catalog/watch.h"
 #include "compat.h"
+#include "lookup/folding.h"
 #include "lookup/plans.h"
+#include "lookup/planshape.h"
 #include "lookup/variant.h"
 
 typedef struct KeptQuery
@@ -168,15 +170,12 @@ invalidate(CachedPlanSource *source)
 		source->gplan->is_valid = false;
 }
 
-/* Could the planner inline a function whose text analysis has not read? */
+/* Has analysis seen all that the query will hold?  It sees no policies. */
 static bool
-may_inline_unread_text(const Request *request, const CachedPlanSource *source)
+is_analyzed(const Request *request)
 {
-	const Analysis *analysis = &request->definition->analysis;
-
-	return source->invalItems != NIL &&
-		   (!request->verdict.is_permitted || analysis->obstacle.message ||
-			(analysis->reads_unknown && analysis->parses_code));
+	return request->verdict.is_permitted &&
+		   !request->definition->analysis.obstacle.message;
 }
 
 /* A digest of what goes into a plan without the plan cache following it. */
@@ -199,8 +198,8 @@ planner_inputs(const Request *request, const CachedPlanSource *source)
 		digest = hash_step(hash_step(digest, definitions_changes),
 						   (uint64) GetUserId() << 1 | row_security);
 
-	/* The literal 'now' is the start of the transaction that parses it. */
-	if (may_inline_unread_text(request, source))
+	/* A function's text may have 'now', which is this transaction's start. */
+	if (source->invalItems != NIL && !is_analyzed(request))
 		digest = hash_step(digest, GetCurrentTransactionStartTimestamp());
 	return digest;
 }
@@ -218,12 +217,11 @@ static CachedPlanSource *
 revalidate(KeptQuery *kept, const Request *request)
 {
 	uint64 inputs = planner_inputs(request, kept->source);
-	bool has_frozen_body = request->definition->analysis.has_frozen_body;
+	Frozen frozen = request->definition->analysis.frozen_in_bodies;
 
-	if (has_frozen_body && COMPAT_KEEPS_FUNCTION_PLANS &&
-		request->verdict.may_store)
-		ResetPlanCache();
-	else if (has_frozen_body || inputs != kept->planned_under)
+	if (request->verdict.may_store)
+		folding_renew_function_plans(frozen);
+	if (frozen == FROZEN_ANYTHING || inputs != kept->planned_under)
 		invalidate(kept->source);
 	kept->planned_under = inputs;
 	return kept->source;
@@ -256,6 +254,33 @@ CachedPlanSource *
 plans_for_other_types(const Analysis *analysis, const Oid *types)
 {
 	return prepare_one_key(analysis, types);
+}
+
+static CachedPlan *
+get_plan(const Request *request, CachedPlanSource *source,
+		 ParamListInfo parameters, ResourceOwner owner)
+{
+	const Definition *definition = request->definition;
+
+	if (is_analyzed(request) && !definition->options->trust_immutable &&
+		!definition->analysis.has_mislabelled_function)
+		return GetCachedPlan(source, parameters, owner, NULL);
+	return folding_get_plan(source, parameters, owner);
+}
+
+/* Like GetCachedPlan(), for one of the queries above. */
+CachedPlan *
+plans_get(const Request *request, CachedPlanSource *source,
+		  ParamListInfo parameters, ResourceOwner owner)
+{
+	CachedPlan *plan = get_plan(request, source, parameters, owner);
+
+	if (plan != source->gplan || !parameters ||
+		planshape_suits_any_key(linitial(plan->stmt_list)))
+		return plan;
+	ReleaseCachedPlan(plan, owner);
+	source->cursor_options |= CURSOR_OPT_CUSTOM_PLAN;
+	return get_plan(request, source, parameters, owner);
 }
 
 /* Have the next load planned anew. */

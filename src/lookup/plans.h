@@ -13,6 +13,8 @@ extern CachedPlanSource *plans_for_one_key(const Request *request);
 extern CachedPlanSource *plans_for_many_keys(const Request *request);
 extern CachedPlanSource *plans_for_other_types(const Analysis *analysis,
 											   const Oid *types);
+extern CachedPlan *plans_get(const Request *request, CachedPlanSource *source,
+							 ParamListInfo parameters, ResourceOwner owner);
 extern void plans_forget(Reader *reader);
 extern char *plans_all_keys_sql(const Analysis *analysis);
 

@@ -12,7 +12,6 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
-#include "lookup/folding.h"
 #include "lookup/latelocks.h"
 #include "lookup/plans.h"
 #include "lookup/query.h"
@@ -21,6 +20,7 @@
 typedef struct Collector
 {
 	DestReceiver receiver;
+	const Request *request;
 	const Analysis *analysis;
 	List *lookups; /* with several, a row ends with its key's place */
 	MemoryContext answer_context;
@@ -94,7 +94,7 @@ execute(Collector *collector, CachedPlanSource *source,
 		ParamListInfo parameters, List *lookups)
 {
 	ResourceOwner owner = source->is_saved ? CurrentResourceOwner : NULL;
-	CachedPlan *plan = folding_get_plan(source, parameters, owner);
+	CachedPlan *plan = plans_get(collector->request, source, parameters, owner);
 	PlannedStmt *statement = linitial(plan->stmt_list);
 	bool is_outdated;
 	QueryDesc *query;
@@ -132,12 +132,12 @@ bind(const CachedPlanSource *source, const Datum *values, bool are_null)
 }
 
 static void
-load_one_key(const Request *request, Collector *collector, Lookup *lookup)
+load_one_key(Collector *collector, Lookup *lookup)
 {
 	CachedPlanSource *source =
 		lookup->kind == KEY_OF_OTHER_TYPE ?
 			plans_for_other_types(collector->analysis, lookup->types) :
-			plans_for_one_key(request);
+			plans_for_one_key(collector->request);
 
 	execute(collector, source,
 			bind(source, lookup->values, lookup->kind == KEY_MATCHES_NOTHING),
@@ -145,9 +145,9 @@ load_one_key(const Request *request, Collector *collector, Lookup *lookup)
 }
 
 static void
-load_many_keys(const Request *request, Collector *collector, List *lookups)
+load_many_keys(Collector *collector, List *lookups)
 {
-	CachedPlanSource *source = plans_for_many_keys(request);
+	CachedPlanSource *source = plans_for_many_keys(collector->request);
 	Datum *keys = palloc(sizeof(Datum) * list_length(lookups));
 	const KeyType *type = &collector->analysis->keys[0].type;
 	int16 length;
@@ -180,6 +180,7 @@ query_load(const Request *request, List *lookups)
 	Collector collector = {
 		.receiver = {collect_row, start_collecting, stop_collecting,
 					 stop_collecting, DestNone},
+		.request = request,
 		.analysis = analysis,
 		.answer_context = CurrentMemoryContext,
 		.values = palloc0(sizeof(Datum) * analysis->row_desc->natts),
@@ -196,7 +197,7 @@ query_load(const Request *request, List *lookups)
 
 		if (is_batch && lookup->kind == KEY_ORDINARY)
 			continue;
-		load_one_key(request, &collector, lookup);
+		load_one_key(&collector, lookup);
 		MemoryContextReset(query_context);
 	}
 	foreach(cell, is_batch ? lookups : NIL)
@@ -205,9 +206,9 @@ query_load(const Request *request, List *lookups)
 			batch = lappend(batch, lfirst(cell));
 	}
 	if (list_length(batch) == 1)
-		load_one_key(request, &collector, linitial(batch));
+		load_one_key(&collector, linitial(batch));
 	else if (batch != NIL)
-		load_many_keys(request, &collector, batch);
+		load_many_keys(&collector, batch);
 	MemoryContextSwitchTo(collector.answer_context);
 	MemoryContextDelete(query_context);
 }

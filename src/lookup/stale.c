@@ -6,7 +6,8 @@
  * the source's error: a remote server that dies in the middle of a load fails
  * the whole transaction, and before 17 a parallel plan allows no
  * subtransaction.  But a reader never queues for a worker.  If none is free, it
- * reloads a stale_if_error entry itself, and catches what it can.
+ * reloads a stale_if_error entry itself, and catches what it can.  So it does
+ * for the rest of a batch, in one query, once one key has been reloaded.
  */
 #include "postgres.h"
 
@@ -25,7 +26,8 @@
 typedef struct OwnReload
 {
 	Request request;
-	Lookup lookup;
+	Lookup *lookups;
+	int count;
 	ErrorData *error;
 } OwnReload;
 
@@ -68,7 +70,7 @@ has_failed_since_asked(const Lookup *lookup, const Upkeep *upkeep)
 
 /*
  * For an entry that is valid but has expired.  Returns whether it was served.
- * If not, awaits_reload says whether stale_await_reload() should follow.
+ * If not, awaits_reload says whether stale_await_reloads() should follow.
  */
 pg_noinline bool
 stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
@@ -95,11 +97,8 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 	/* Read it first, or the worker may replace it beneath us. */
 	if (reason && !entry_read(request, lookup, entry))
 		return false;
-	if (!is_backing_off && !lookup->has_awaited_reload)
-	{
-		lookup->reload_asked_at = GetCurrentTimestamp();
+	if (!is_backing_off && !lookup->has_awaited_reload && reason)
 		jobs_request_reload(lookup->key.cache, lookup->key.hash);
-	}
 
 	lookup->awaits_reload = !reason;
 	lookup->reason = reason;
@@ -124,7 +123,7 @@ run_own_reload(void *argument)
 {
 	OwnReload *reload = argument;
 
-	lookup_answer(&reload->request, &reload->lookup, 1);
+	lookup_answer(&reload->request, reload->lookups, reload->count);
 	return true;
 }
 
@@ -195,41 +194,50 @@ is_readers_error(int code)
 		   ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK;
 }
 
-/*
- * Do a worker's job.  Returns whether that answered the lookup.  If not, the
- * failure or the timeout has been noted, for stale_serve() to find.
- */
-static bool
-reload_without_worker(const Request *request, Lookup *lookup)
+static void
+copy_outcome(Lookup *lookup, const Lookup *reloaded)
 {
-	int64 uncounted[COUNTER_ENTRIES] = {0};
-	OwnReload reload = {*request, *lookup, NULL};
-	TimestampTz deadline = TimestampTzPlusMilliseconds(lookup->reload_asked_at,
-													   cachethru_stale_timeout);
-
-	reload.request.purpose = PURPOSE_RELOAD;
-	reload.request.counts = uncounted;
-	if (GetCurrentTimestamp() >= deadline || !attempt_until(&reload, deadline))
-	{
-		lookup->reload_timed_out = true;
-		return false;
-	}
-	if (reload.error)
-	{
-		if (is_readers_error(reload.error->sqlerrcode))
-			ReThrowError(reload.error);
-		upkeep_record_failure(&lookup->key, reload.error->message,
-							  request->definition->options->ttl);
-		return false;
-	}
-	if (reload.lookup.outcome == COUNTER_BYPASSES)
+	if (reloaded->outcome == COUNTER_BYPASSES)
 	{
 		lookup->outcome = COUNTER_BYPASSES;
-		lookup->reason = reload.lookup.reason;
+		lookup->reason = reloaded->reason;
 	}
-	lookup->answer = reload.lookup.answer;
-	lookup->loaded_at = reload.lookup.loaded_at;
-	lookup->lifetime = reload.lookup.lifetime;
+	lookup->answer = reloaded->answer;
+	lookup->loaded_at = reloaded->loaded_at;
+	lookup->lifetime = reloaded->lifetime;
+}
+
+/*
+ * Do a worker's job.  Returns whether that answered the lookups.  If not, a
+ * timeout, or the failure of a lone key, is noted for stale_serve() to find.
+ */
+static bool
+reload_without_worker(const Request *request, List *lookups)
+{
+	int64 uncounted[COUNTER_ENTRIES] = {0};
+	Lookup *first = linitial(lookups);
+	OwnReload reload = {*request, palloc(sizeof(Lookup) * list_length(lookups)),
+						list_length(lookups), NULL};
+	TimestampTz deadline = TimestampTzPlusMilliseconds(first->reload_asked_at,
+													   cachethru_stale_timeout);
+	bool is_in_time;
+
+	for (int i = 0; i < reload.count; i++)
+		reload.lookups[i] = *(Lookup *) list_nth(lookups, i);
+	reload.request.purpose = PURPOSE_RELOAD;
+	reload.request.counts = uncounted;
+	is_in_time =
+		GetCurrentTimestamp() < deadline && attempt_until(&reload, deadline);
+	if (reload.error && is_readers_error(reload.error->sqlerrcode))
+		ReThrowError(reload.error);
+	if (reload.error && reload.count == 1)
+		upkeep_record_failure(&first->key, reload.error->message,
+							  request->definition->options->ttl);
+	first->reload_timed_out |= !is_in_time;
+	if (!is_in_time || reload.error)
+		return false;
+	for (int i = 0; i < reload.count; i++)
+		copy_outcome(list_nth(lookups, i), &reload.lookups[i]);
 	return true;
 }
 
@@ -247,9 +255,9 @@ look_after_reload(const Request *request, Lookup *lookup)
 	return true;
 }
 
-/* Returns whether the lookup has been answered; if not, load as usual. */
-bool
-stale_await_reload(const Request *request, Lookup *lookup)
+/* Returns whether the lookup has been answered. */
+static bool
+await_worker(const Request *request, Lookup *lookup)
 {
 	lookup->reload_timed_out = !jobs_await_reload(
 		lookup->key.hash, lookup->reload_asked_at, cachethru_stale_timeout);
@@ -259,6 +267,49 @@ stale_await_reload(const Request *request, Lookup *lookup)
 		return true;
 	if (!lookup->awaits_reload || !compat_allows_subtransaction())
 		return false;
-	return reload_without_worker(request, lookup) ||
+	return reload_without_worker(request, list_make1(lookup)) ||
 		   look_after_reload(request, lookup);
+}
+
+static List *
+reload_one_by_one(const Request *request, List *lookups)
+{
+	List *answered = NIL;
+	ListCell *cell;
+
+	foreach(cell, lookups)
+	{
+		const Lookup *lookup = lfirst(cell);
+
+		jobs_request_reload(lookup->key.cache, lookup->key.hash);
+	}
+	foreach(cell, lookups)
+	{
+		if (await_worker(request, lfirst(cell)))
+			answered = lappend(answered, lfirst(cell));
+	}
+	return answered;
+}
+
+/* Returns the lookups that it has answered.  Load the others as usual. */
+List *
+stale_await_reloads(const Request *request, List *lookups)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Lookup *first = linitial(lookups);
+	List *rest = list_copy_tail(lookups, 1);
+	List *answered;
+	ListCell *cell;
+
+	foreach(cell, lookups)
+		((Lookup *) lfirst(cell))->reload_asked_at = now;
+	answered = reload_one_by_one(request, list_make1(first));
+
+	/* The reader could not catch the loss of a remote server. */
+	if (list_length(rest) > 1 && answered != NIL &&
+		first->outcome == COUNTER_MISSES &&
+		!request->definition->analysis.reads_foreign &&
+		compat_allows_subtransaction() && reload_without_worker(request, rest))
+		return lookups;
+	return list_concat(answered, reload_one_by_one(request, rest));
 }

@@ -9,7 +9,7 @@
 
 extern bool stale_serve(const Request *request, Lookup *lookup,
 						const EntryRef *entry);
-extern bool stale_await_reload(const Request *request, Lookup *lookup);
+extern List *stale_await_reloads(const Request *request, List *lookups);
 extern bool stale_is_within_hot_ttl(const CacheOptions *options,
 									const EntryHeader *header);
 extern bool stale_is_dead(const CacheOptions *options,

@@ -134,7 +134,7 @@ flight_end(Flight *flight, bool can_be_stored)
 	}
 }
 
-/* The source has raised an error.  The abort that follows releases the lock. */
+/* Have all who wait load for themselves.  This does not release the lock. */
 void
 flight_fail(const Flight *flight)
 {

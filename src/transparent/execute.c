@@ -17,6 +17,10 @@
 #include "transparent/staleness.h"
 #include "transparent/transparent.h"
 
+/* All of a list's rows are in memory at once, so longer ones run plain. */
+#define MAX_KEYS_OF_ONE_ROW 2000
+#define MAX_KEYS_OF_MANY_ROWS 50
+
 typedef struct CacheScanState
 {
 	CustomScanState base;
@@ -94,8 +98,17 @@ distinct_keys(const KeyType *type, Lookup *lookups, int count, int part)
 	return kept;
 }
 
-static void
-make_keys(CacheScanState *state, Reader *reader, ExprContext *context)
+static bool
+has_too_many_keys(int count, int flags)
+{
+	return count > (flags & SCAN_MANY_ROWS ? MAX_KEYS_OF_MANY_ROWS :
+											 MAX_KEYS_OF_ONE_ROW);
+}
+
+/* With SCAN_KEY_LIST, returns false at once if there are too many. */
+static bool
+make_keys(CacheScanState *state, Reader *reader, ExprContext *context,
+		  int flags)
 {
 	const Analysis *analysis = &reader->definition->analysis;
 	int array_part = scan_integer(state->plan, SCAN_ARRAY_PART);
@@ -122,6 +135,10 @@ make_keys(CacheScanState *state, Reader *reader, ExprContext *context)
 		bool by_value;
 		char alignment;
 
+		if ((flags & SCAN_KEY_LIST) &&
+			has_too_many_keys(ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)),
+							  flags))
+			return false;
 		get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value,
 							 &alignment);
 		deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value,
@@ -142,6 +159,7 @@ make_keys(CacheScanState *state, Reader *reader, ExprContext *context)
 	if (state->count > 1)
 		state->count = distinct_keys(&analysis->keys[array_part].type,
 									 state->lookups, state->count, array_part);
+	return true;
 }
 
 static void
@@ -162,43 +180,51 @@ is_costly_miss(const Request *request, Lookup *lookup, int flags)
 										oversized_skip(lookup->key.hash));
 }
 
+/* Evaluates the keys as the scan will. */
 static bool
-has_costly_miss(const Request *request, const CustomScan *plan,
+keys_are_costly(const Request *request, const CustomScan *plan, int flags,
 				ParamListInfo parameters)
 {
 	CacheScanState state = {.plan = plan};
 	ExprContext *context = CreateStandaloneExprContext();
-	bool is_costly = false;
+	bool may_miss_dearly = (flags & SCAN_HITS_ONLY) ||
+						   ((flags & SCAN_MANY_ROWS) && oversized_any());
+	bool is_costly;
 	ListCell *cell;
 
 	context->ecxt_param_list_info = parameters;
 	foreach(cell, plan->custom_exprs)
 		state.key_values = lappend(
 			state.key_values, ExecInitExprWithParams(lfirst(cell), parameters));
-	make_keys(&state, request->reader, context);
-	for (int i = 0; !is_costly && i < state.count; i++)
-		is_costly = is_costly_miss(request, &state.lookups[i],
-								   scan_integer(plan, SCAN_FLAGS));
+	is_costly = !make_keys(&state, request->reader, context, flags);
+	for (int i = 0; may_miss_dearly && !is_costly && i < state.count; i++)
+		is_costly = is_costly_miss(request, &state.lookups[i], flags);
 	FreeExprContext(context, true);
 	return is_costly;
 }
 
 /*
- * Would this scan have to read its source now, at a greater cost than the
- * ordinary plan?  That counts as a bypass.
+ * Would this scan cost more than the ordinary plan, with these parameters and
+ * the entries that there are now?  That counts as a bypass.
  */
 bool
-transparent_declines(const CustomScan *scan, ParamListInfo parameters)
+transparent_declines(const CustomScan *scan, ParamListInfo parameters,
+					 bool stops_early)
 {
 	int flags = scan_integer(scan, SCAN_FLAGS);
+	bool needs_hits;
 	Request request;
 
-	if (!(flags & (SCAN_MANY_ROWS | SCAN_HITS_ONLY)))
+	if (stops_early && (flags & SCAN_READS_ON))
+		flags |= SCAN_HITS_ONLY;
+	needs_hits = flags & (SCAN_MANY_ROWS | SCAN_HITS_ONLY);
+	if (!needs_hits && !(flags & SCAN_KEY_LIST))
 		return false;
+
 	begin_request(&request, open_reader(scan), PURPOSE_WARM);
-	if (!request.verdict.bypass_reason &&
-		!(((flags & SCAN_HITS_ONLY) || oversized_any()) &&
-		  has_costly_miss(&request, scan, parameters)))
+	if (!(needs_hits && request.verdict.bypass_reason) &&
+		!(((flags & (SCAN_HITS_ONLY | SCAN_KEY_LIST)) || oversized_any()) &&
+		  keys_are_costly(&request, scan, flags, parameters)))
 		return false;
 	request.reader->tally->counts[COUNTER_BYPASSES]++;
 	return true;
@@ -216,7 +242,7 @@ look_up(CacheScanState *state)
 	if (is_pushed)
 		PushActiveSnapshot(executor->es_snapshot);
 	reader = open_reader(state->plan);
-	make_keys(state, reader, state->base.ss.ps.ps_ExprContext);
+	(void) make_keys(state, reader, state->base.ss.ps.ps_ExprContext, 0);
 	begin_request(&request, reader, PURPOSE_SERVE);
 	lookup_answer(&request, state->lookups, state->count);
 	if (is_pushed)

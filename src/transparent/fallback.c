@@ -7,7 +7,8 @@
  * that wants only the first row, and nothing tells the planner so.  The first
  * cache scan of such a plan therefore carries the statement's Query, in
  * SCAN_ORDINARY.  A generic plan replaces that with the ordinary plan once it
- * has needed one, and so does not plan for each execution.
+ * has needed one, and so does not plan for each execution, unless the best
+ * plan depends on the key.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 
+#include "lookup/planshape.h"
 #include "transparent/transparent.h"
 
 /* How the server names the portals of EXECUTE and of PL/pgSQL's loops. */
@@ -66,7 +68,7 @@ suits(const CustomScan *scan, const QueryDesc *query)
 		return false;
 	if ((flags & SCAN_MANY_ROWS) && may_stop_early(query))
 		return false;
-	return !transparent_declines(scan, query->params);
+	return !transparent_declines(scan, query->params, may_stop_early(query));
 }
 
 /* Does the plan cache lock, for the one plan, all that the other reads? */
@@ -103,21 +105,33 @@ keep_ordinary(PlannedStmt *holder, ListCell *place, PlannedStmt *ordinary)
 }
 
 static PlannedStmt *
+plan_query(const ListCell *place, const char *text, ParamListInfo parameters)
+{
+	return transparent_plan_ordinary(copyObject(lfirst_node(Query, place)),
+									 text, parameters);
+}
+
+static PlannedStmt *
 ordinary_plan(const CustomScan *first, const QueryDesc *query)
 {
 	ListCell *place = list_nth_cell(first->custom_private, SCAN_ORDINARY);
-	bool is_generic = scan_integer(first, SCAN_IS_GENERIC);
-	PlannedStmt *plan;
+	List *may_be_generic = list_nth(first->custom_private, SCAN_IS_GENERIC);
 
 	if (IsA(lfirst(place), PlannedStmt))
 		return lfirst(place);
-	plan = transparent_plan_ordinary(copyObject(lfirst_node(Query, place)),
-									 query->sourceText,
-									 is_generic ? NULL : query->params);
-	if (is_generic && !plan->transientPlan &&
-		locks_all_of(query->plannedstmt, plan))
-		keep_ordinary(query->plannedstmt, place, plan);
-	return plan;
+	if (linitial_int(may_be_generic))
+	{
+		PlannedStmt *plan = plan_query(place, query->sourceText, NULL);
+
+		if (!query->params || planshape_suits_any_key(plan))
+		{
+			if (!plan->transientPlan && locks_all_of(query->plannedstmt, plan))
+				keep_ordinary(query->plannedstmt, place, plan);
+			return plan;
+		}
+		linitial_int(may_be_generic) = false;
+	}
+	return plan_query(place, query->sourceText, query->params);
 }
 
 static void

@@ -2,11 +2,11 @@
  * misscost.c
  *		Whether going through the cache could make a read much slower.
  *
- * A miss loads all the rows and columns of its keys, and a hit copies them. The
- * ordinary plan may do far less: stop early, use the index of another
- *condition, or skip a column, and with it a function, a join or the heap.  Any
- *key may be far larger than the average, so the rules here look at what the
- *plans do and never at how much, nor at what the cache has held so far.
+ * A miss loads all the rows and columns of its keys, and a hit copies them.
+ * The ordinary plan may do far less: stop early, use the index of another
+ * condition, or skip a column, and with it a function, a join or the heap.
+ * Any key may be far larger than the average, so the rules here look at what
+ * the plans do and never at how much, nor at what the cache has held so far.
  *
  * If a key has at most one row, a hit is always cheap.  Then a read for which a
  * load is not may still take the hits that other reads have left.
@@ -281,6 +281,8 @@ transparent_is_harmless(KeyedRead *read)
 			return false;
 		read->flags |= SCAN_OMITS_LARGE;
 	}
+	if (read->key_count > FEW_KEYS)
+		read->flags |= SCAN_KEY_LIST;
 	if (!facts->has_one_row)
 	{
 		read->flags |= SCAN_MANY_ROWS;
@@ -290,9 +292,12 @@ transparent_is_harmless(KeyedRead *read)
 		return false;
 
 	/* To load a table's row is one probe of its unique index. */
-	if (read->reader->definition->analysis.runs_code &&
-		(skips_keys || conditions_save_work(read) || load_repeats_work(read) ||
-		 !load_matches_plan(read, facts)))
+	if (!read->reader->definition->analysis.runs_code)
+		return true;
+	if (work_of_load(read->reader).drops_duplicates)
+		read->flags |= demand->row_limit <= 1 ? SCAN_HITS_ONLY : SCAN_READS_ON;
+	if (skips_keys || conditions_save_work(read) || load_repeats_work(read) ||
+		!load_matches_plan(read, facts))
 		read->flags |= SCAN_HITS_ONLY;
 	return true;
 }

@@ -17,6 +17,7 @@
 
 #include "catalog/attempt.h"
 #include "compat.h"
+#include "lookup/planshape.h"
 #include "transparent/planwork.h"
 #include "transparent/transparent.h"
 
@@ -138,18 +139,18 @@ count_scan(const Plan *node, List *conditions, Survey *survey)
 		work->fixed_cost += node->total_cost;
 }
 
-/* Counts the node itself, and returns its children other than the usual two. */
-static List *
-count_node(Plan *node, Survey *survey)
+static void
+count_node(const Plan *node, void *context)
 {
+	Survey *survey = context;
+
+	count_calls((Node *) node->targetlist, &survey->work);
+	count_calls((Node *) node->qual, &survey->work);
 	switch (nodeTag(node))
 	{
-		case T_Append:
-			return ((Append *) node)->appendplans;
-		case T_MergeAppend:
-			return ((MergeAppend *) node)->mergeplans;
-		case T_SubqueryScan:
-			return list_make1(((SubqueryScan *) node)->subplan);
+		case T_Unique:
+			survey->work.drops_duplicates = true;
+			break;
 		case T_Sort:
 			survey->work.sorts++;
 			break;
@@ -162,33 +163,19 @@ count_node(Plan *node, Survey *survey)
 		case T_BitmapHeapScan:
 			count_scan(node, ((BitmapHeapScan *) node)->bitmapqualorig, survey);
 			break;
+		case T_Append:
+		case T_MergeAppend:
+		case T_SubqueryScan:
+		case T_Result:
 		case T_BitmapIndexScan:
 		case T_BitmapAnd:
 		case T_BitmapOr:
-		case T_Result:
 			break;
 		default:
 			if (!outerPlan(node))
 				count_scan(node, NIL, survey);
 			break;
 	}
-	return NIL;
-}
-
-static void
-count_plan(Plan *node, Survey *survey)
-{
-	ListCell *cell;
-
-	if (!node)
-		return;
-	check_stack_depth();
-	count_calls((Node *) node->targetlist, &survey->work);
-	count_calls((Node *) node->qual, &survey->work);
-	foreach(cell, count_node(node, survey))
-		count_plan(lfirst(cell), survey);
-	count_plan(outerPlan(node), survey);
-	count_plan(innerPlan(node), survey);
 }
 
 static bool
@@ -198,12 +185,9 @@ plan_and_count(void *argument)
 	List *queries = pg_analyze_and_rewrite_fixedparams(
 		linitial(pg_parse_query(survey->sql)), survey->sql, survey->types,
 		survey->key_count, NULL);
-	ListCell *cell;
 
 	survey->plan = planner(linitial(queries), survey->sql, 0, NULL);
-	count_plan(survey->plan->planTree, survey);
-	foreach(cell, survey->plan->subplans)
-		count_plan(lfirst(cell), survey);
+	planshape_walk(survey->plan, count_node, survey);
 	survey->work.width = survey->plan->planTree->plan_width;
 	survey->work.is_known = true;
 	return true;

@@ -13,10 +13,11 @@ typedef struct PlanWork
 	int scans;		/* of relations and functions */
 	int heap_scans; /* those that an index does not answer alone */
 	int sorts;
-	int calls;		  /* of anything that may be slow, or fail */
-	int width;		  /* of a row of the result */
-	bool is_narrowed; /* the key is a condition of some scan */
-	Cost fixed_cost;  /* of the scans that are the same for every key */
+	int calls;			   /* of anything that may be slow, or fail */
+	int width;			   /* of a row of the result */
+	bool is_narrowed;	   /* the key is a condition of some scan */
+	bool drops_duplicates; /* so a first row may come long before the end */
+	Cost fixed_cost;	   /* of the scans that are the same for every key */
 } PlanWork;
 
 extern PlanWork planwork_of(const Analysis *analysis, const Bitmapset *columns,

@@ -38,9 +38,11 @@ typedef struct Demand
 #define SCAN_HITS_ONLY 0x02	  /* a load may cost more than the statement */
 #define SCAN_UPDATABLE 0x04	  /* WHERE CURRENT OF may work on the source */
 #define SCAN_OMITS_LARGE 0x08 /* it was chosen because nothing is TOASTed */
+#define SCAN_READS_ON 0x10	  /* a load goes on past a key's one row */
+#define SCAN_KEY_LIST 0x20	  /* which may turn out to be too long */
 
 /* With any of these, some executions need the ordinary plan. */
-#define SCAN_MAY_FALL_BACK (SCAN_MANY_ROWS | SCAN_HITS_ONLY | SCAN_UPDATABLE)
+#define SCAN_MAY_FALL_BACK (~SCAN_OMITS_LARGE)
 
 /* A query whose one relation is a transparent cache's source, read by key. */
 typedef struct KeyedRead
@@ -113,7 +115,7 @@ extern void transparent_plan_init(void);
 /* execute.c */
 extern Node *transparent_create_state(CustomScan *plan);
 extern bool transparent_declines(const CustomScan *scan,
-								 ParamListInfo parameters);
+								 ParamListInfo parameters, bool stops_early);
 
 /* fallback.c */
 extern void transparent_keep_query(PlannedStmt *plan, Query *query,
