@@ -64,6 +64,45 @@ CALL settle('through_opaque');
 SET app.tenant = 'c';
 SELECT look('through_opaque', '1');
 
+-- PL/pgSQL keeps plans of its own, which here the session has made already.
+CREATE FUNCTION procedural() RETURNS text STABLE LANGUAGE plpgsql AS
+	$$BEGIN RETURN test.tenant() || ('2024-01-01 00:00+00' >= timestamptz '2024-01-01'); END$$;
+CREATE VIEW through_procedural AS SELECT id, procedural() FROM numbers;
+SELECT cache_create('through_procedural', key => 'id', consistency => 'ttl', ttl => '1h',
+	vary_by => 'app.tenant');
+SET TimeZone = 'Asia/Tokyo';
+SELECT procedural(), cache_get('through_procedural', 1);
+SET app.tenant = 'd';
+SELECT cache_get('through_procedural', 1);
+SET TimeZone = 'America/New_York';
+SELECT cache_get('through_procedural', 1);
+SELECT outcome, value FROM cache_explain('through_procedural', 1);
+SET app.tenant = 'c';
+
+-- So does the session keep its default text search configuration.
+CREATE SCHEMA regress_old;
+CREATE SCHEMA regress_new;
+CREATE TEXT SEARCH CONFIGURATION regress_old.words (COPY = simple);
+CREATE TEXT SEARCH CONFIGURATION regress_new.words (COPY = english);
+CREATE VIEW words AS SELECT id, to_tsvector('cats') FROM numbers;
+SELECT cache_create('words', key => 'id');
+SET default_text_search_config = 'regress_old.words';
+SELECT look('words', '1');
+ALTER SCHEMA regress_old RENAME TO regress_gone;
+ALTER SCHEMA regress_new RENAME TO regress_old;
+SELECT look('words', '1');
+RESET default_text_search_config;
+DROP SCHEMA regress_old, regress_gone CASCADE;
+
+-- Another name for nextval() is still a side effect.
+CREATE SEQUENCE tickets;
+CREATE FUNCTION next_ticket(regclass) RETURNS bigint LANGUAGE internal STRICT AS 'nextval_oid';
+CREATE FUNCTION take() RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN next_ticket('tickets'); END$$;
+CREATE VIEW ticket AS SELECT take();
+SELECT cache_create('ticket', key => '', consistency => 'ttl', ttl => '1h', vary_by => '');
+SELECT outcome, value FROM cache_explain('ticket');
+SELECT outcome, value FROM cache_explain('ticket');
+
 -- Literals in a function that is inlined, and built-in functions of constants.
 CREATE FUNCTION is_2024(t timestamptz) RETURNS bool STABLE LANGUAGE sql AS
 	$$SELECT t >= '2024-01-01'$$;

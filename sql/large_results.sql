@@ -18,6 +18,11 @@ SELECT look('ordered', '0');
 SELECT left(error_of($$SELECT cache_get('events', 1)$$), 5);
 SELECT source, oversized FROM cache_stats ORDER BY source::text;
 
+-- A file that cannot be written is an ordinary error.
+SET temp_file_limit = '1MB';
+SELECT left(error_of($$SELECT count(*) FROM cache_rows(NULL::events, 1)$$), 5);
+RESET temp_file_limit;
+
 -- Their temporary files are gone, after an error too.
 SELECT count(*) FROM pg_ls_tmpdir();
 

@@ -19,7 +19,9 @@ BEGIN
 	RETURN (cache_get(NULL::prices, 1)).price || ' ' || (SELECT price FROM copied);
 END
 $$;
-\set read 'EXECUTE plain; EXECUTE one; EXECUTE rows(1); EXECUTE many; SELECT in_plpgsql(); DROP TABLE copied'
+CREATE PROCEDURE show(price text) LANGUAGE plpgsql AS $$BEGIN RAISE NOTICE '%', price; END$$;
+CREATE PROCEDURE in_call() LANGUAGE plpgsql AS $$BEGIN CALL show((cache_get(NULL::prices, 1)).price::text); END$$;
+\set read 'CALL in_call(); EXECUTE plain; EXECUTE one; EXECUTE rows(1); EXECUTE many; SELECT in_plpgsql(); DROP TABLE copied'
 \set hits 'SELECT hits FROM cache_stats WHERE source = ''prices''::regclass'
 :read;
 :hits;

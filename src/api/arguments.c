@@ -11,6 +11,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
 #include "api/arguments.h"
 #include "lookup/latelocks.h"
@@ -59,6 +60,21 @@ arguments_require_owner(Oid relid)
 		aclcheck_error(ACLCHECK_NOT_OWNER,
 					   get_relkind_objtype(get_rel_relkind(relid)),
 					   get_rel_name(relid));
+}
+
+/* Returns InvalidOid unless the expression is a constant that names a relation.
+ */
+Oid
+arguments_lock_constant(const Node *argument)
+{
+	const Const *name = (const Const *) argument;
+
+	if (!IsA(argument, Const) || name->consttype != TEXTOID ||
+		name->constisnull)
+		return InvalidOid;
+	return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(
+								DatumGetTextPP(name->constvalue))),
+							AccessShareLock, true);
 }
 
 /* While we wait for the lock, the name may pass to another relation. */
@@ -173,7 +189,10 @@ arguments_open_site(FunctionCallInfo fcinfo, Form form)
 	{
 		require_source(fcinfo);
 		if (!source_is_constant(caller))
+		{
 			remember_name(site, fcinfo);
+			is_late = true;
+		}
 		relid = lock_by_name(PG_GETARG_TEXT_PP(0), &is_late);
 	}
 

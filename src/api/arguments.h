@@ -43,6 +43,7 @@ typedef struct Elements
 
 extern CallSite *arguments_open_site(FunctionCallInfo fcinfo, Form form);
 extern Oid arguments_relation(FunctionCallInfo fcinfo);
+extern Oid arguments_lock_constant(const Node *argument);
 extern void arguments_key(FunctionCallInfo fcinfo, Reader *reader,
 						  Lookup *lookup);
 extern Elements arguments_key_array(FunctionCallInfo fcinfo,

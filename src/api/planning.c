@@ -8,17 +8,13 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/planmain.h"
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
 
 #include "api/arguments.h"
 #include "catalog/definition.h"
@@ -31,21 +27,12 @@ COMPAT_SQL_FUNCTION(cachethru_plan_read);
 static Oid
 lock_source(Node *argument)
 {
-	Const *name = (Const *) argument;
-	Oid relid;
+	Oid relid = get_typ_typrelid(exprType(argument));
 
-	if (exprType(argument) != TEXTOID)
-	{
-		relid = get_typ_typrelid(exprType(argument));
-		if (OidIsValid(relid))
-			LockRelationOid(relid, AccessShareLock);
-		return relid;
-	}
-	if (!IsA(argument, Const) || name->constisnull)
-		return InvalidOid;
-	return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(
-								DatumGetTextPP(name->constvalue))),
-							AccessShareLock, true);
+	if (!OidIsValid(relid))
+		return arguments_lock_constant(argument);
+	LockRelationOid(relid, AccessShareLock);
+	return relid;
 }
 
 static bool

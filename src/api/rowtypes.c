@@ -6,9 +6,13 @@
  * statement would outlive the table's name and its columns.  So once a
  * statement is parsed, we lock each such source and add it to the range table.
  * The plan cache then treats it as any table that the statement reads.
+ *
+ * The query of a utility command, such as DECLARE, is planned only after the
+ * snapshot is taken.  So its sources that are named by text are added here too.
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
@@ -17,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "api/arguments.h"
 #include "api/rowtypes.h"
 #include "catalog/extension.h"
 #include "compat.h"
@@ -33,7 +38,18 @@ typedef struct SeenSource
 	TupleDesc columns; /* NULL if the parser did not need them */
 } SeenSource;
 
+typedef struct Search
+{
+	bool is_utility;
+	bool is_call;
+	List *types;
+	List *named; /* OIDs of sources that are named by text, and now locked */
+} Search;
+
 static post_parse_analyze_hook_type next_analyze_hook;
+
+/* definitions_changes when the last statement had been parsed. */
+static uint64 changes_at_last_parse;
 
 static void
 report_change(const char *name)
@@ -95,32 +111,64 @@ is_read_function(Oid function)
 	return OidIsValid(found) && found == extension_function(&support);
 }
 
+/* CALL has no range table, but the plan cache follows a regclass constant. */
+static Node *
+with_dependency(Node *row, Oid relid)
+{
+	NullTest *never = makeNode(NullTest);
+	CaseWhen *branch = makeNode(CaseWhen);
+	CaseExpr *choice = makeNode(CaseExpr);
+
+	never->arg = (Expr *) makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+									ObjectIdGetDatum(relid), false, true);
+	never->nulltesttype = IS_NULL;
+	branch->expr = (Expr *) never;
+	branch->result = (Expr *) makeNullConst(exprType(row), -1, InvalidOid);
+	choice->casetype = exprType(row);
+	choice->args = list_make1(branch);
+	choice->defresult = (Expr *) row;
+	return (Node *) choice;
+}
+
+static void
+note_source(Node **argument, Search *search)
+{
+	Oid type = exprType(*argument);
+	Oid relid = get_typ_typrelid(type);
+
+	if (OidIsValid(relid))
+	{
+		search->types = list_append_unique_oid(search->types, type);
+		if (search->is_call)
+			*argument = with_dependency(*argument, relid);
+	}
+	else if (search->is_utility &&
+			 (relid = arguments_lock_constant(*argument)) != InvalidOid)
+		search->named = list_append_unique_oid(search->named, relid);
+}
+
 static bool
-find_row_types(Node *node, List **types)
+find_sources(Node *node, Search *search)
 {
 	FuncExpr *call = (FuncExpr *) node;
+	ListCell *cell;
 
 	if (!node)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, find_row_types, types, 0);
-	if (IsA(node, FuncExpr) && is_read_function(call->funcid))
+		return query_tree_walker((Query *) node, find_sources, search, 0);
+	foreach(cell, IsA(node, FuncExpr) && is_read_function(call->funcid) ?
+					  call->args :
+					  NIL)
 	{
-		ListCell *cell;
+		NamedArgExpr *named = lfirst(cell);
 
-		foreach(cell, call->args)
-		{
-			Node *argument = lfirst(cell);
-			int position = IsA(argument, NamedArgExpr) ?
-							   ((NamedArgExpr *) argument)->argnumber :
-							   foreach_current_index(cell);
-
-			if (position == 0 &&
-				OidIsValid(get_typ_typrelid(exprType(argument))))
-				*types = list_append_unique_oid(*types, exprType(argument));
-		}
+		if (IsA(named, NamedArgExpr) && named->argnumber == 0)
+			note_source((Node **) &named->arg, search);
+		else if (!IsA(named, NamedArgExpr) && foreach_current_index(cell) == 0)
+			note_source((Node **) &lfirst(cell), search);
 	}
-	return expression_tree_walker(node, find_row_types, types);
+	return expression_tree_walker(node, find_sources, search);
 }
 
 static SeenSource *
@@ -243,31 +291,43 @@ add_to_range_table(Query *query, Oid relid)
 	query->rtable = lappend(query->rtable, entry);
 }
 
-/* Returns whether the statement was parsed again, through all the hooks. */
+/*
+ * Returns whether the statement was parsed again, through all the hooks.  If
+ * the parser has received any invalidation, that may have come after it looked
+ * at a row type.
+ */
 static pg_noinline bool
 tie_to_sources(ParseState *state, Query *statement, const char *text)
 {
-	Query *query = statement->commandType == CMD_UTILITY ?
-					   UtilityContainsQuery(statement->utilityStmt) :
-					   statement;
-	List *types = NIL;
+	Node *utility = statement->utilityStmt;
+	Query *query = utility ? UtilityContainsQuery(utility) : statement;
+	Search search = {.is_utility = utility != NULL,
+					 .is_call = utility && IsA(utility, CallStmt)};
+	bool is_suspect = changes_at_last_parse != definitions_changes;
 	List *sources = NIL;
 	const SeenSource *outdated;
 	ListCell *cell;
 
-	find_row_types((Node *) query, &types);
-	foreach(cell, types)
+	find_sources(search.is_call ? (Node *) ((CallStmt *) utility)->funcexpr :
+								  (Node *) query,
+				 &search);
+	foreach(cell, search.types)
 		sources = lappend(sources, describe_as_seen(lfirst_oid(cell)));
-	if ((outdated = lock_sources(sources)) != NULL)
-	{
-		if (!parse_again(state, statement))
-			report_change(outdated->name);
+	outdated = lock_sources(sources);
+	changes_at_last_parse = definitions_changes;
+	if ((outdated || (is_suspect && sources != NIL)) &&
+		parse_again(state, statement))
 		return true;
-	}
-	if (sources == NIL || (query == statement && begins_with_create(text)))
-		return false;
+	if (outdated)
+		report_change(outdated->name);
+
 	foreach(cell, sources)
-		add_to_range_table(query, ((SeenSource *) lfirst(cell))->relid);
+		search.named =
+			lappend_oid(search.named, ((SeenSource *) lfirst(cell))->relid);
+	if (!query || search.named == NIL || (!utility && begins_with_create(text)))
+		return false;
+	foreach(cell, search.named)
+		add_to_range_table(query, lfirst_oid(cell));
 	return false;
 }
 
@@ -280,6 +340,10 @@ after_parsing(ParseState *state, Query *query, JumbleState *jumble)
 	if (unlikely(may_call_us(text, length)) &&
 		tie_to_sources(state, query, pnstrdup(text, length)))
 		return;
+
+	/* A function's body may be parsed in the middle of another statement. */
+	if (state->p_sourcetext == debug_query_string)
+		changes_at_last_parse = definitions_changes;
 	if (next_analyze_hook)
 		next_analyze_hook(state, query, jumble);
 }

@@ -141,21 +141,6 @@ update_index(void)
 	MemoryContextDelete(work);
 }
 
-static void
-refresh_index(void)
-{
-	AcceptInvalidationMessages();
-	if (!is_complete || is_updating || stale_count > 0)
-		update_index();
-}
-
-bool
-cachenames_are_any(void)
-{
-	refresh_index();
-	return hash_get_num_entries(sources) > 0;
-}
-
 /* The result lasts until the next call. */
 static List *
 find_sources(const char *name)
@@ -163,7 +148,9 @@ find_sources(const char *name)
 	uint64 salt = cache_salt(name);
 	Named *named;
 
-	refresh_index();
+	AcceptInvalidationMessages();
+	if (!is_complete || is_updating || stale_count > 0)
+		update_index();
 	named = hash_search(names, &salt, HASH_FIND, NULL);
 	return named ? named->sources : NIL;
 }

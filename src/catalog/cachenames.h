@@ -9,7 +9,6 @@
 
 extern void cachenames_init(void);
 extern List *cachenames_sources(const char *name);
-extern bool cachenames_are_any(void);
 extern int cachenames_count(const char *name);
 extern char *cachenames_choose(Oid relid);
 

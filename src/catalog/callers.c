@@ -34,7 +34,6 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "catalog/cachenames.h"
 #include "catalog/callers.h"
 #include "catalog/label.h"
 
@@ -398,7 +397,7 @@ callers_find_caches(List *views, List *functions)
 	Search search = {0};
 	ListCell *cell;
 
-	if ((views == NIL && functions == NIL) || !cachenames_are_any())
+	if ((views == NIL && functions == NIL) || !label_any_exists())
 		return NIL;
 	search.bodies = read_bodies();
 	search.names = hash_create("cachethru called names", 16, &name_control,

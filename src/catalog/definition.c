@@ -164,6 +164,10 @@ catalog_changed(Datum arg, int cache, uint32 hash)
 {
 	suspect_own_ddl();
 	relation_changed(arg, InvalidOid);
+
+	/* PostgreSQL would go on using the configuration that a name once meant. */
+	if (cache == NAMESPACEOID)
+		CallSyscacheCallbacks(TSCONFIGOID, 0);
 }
 
 static void

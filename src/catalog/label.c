@@ -64,7 +64,7 @@ label_check(const ObjectAddress *object, const char *text)
 
 /* Our labels on one relation, or on all, each relation before its columns. */
 static List *
-read_rows(Oid relid)
+read_rows(Oid relid, int limit)
 {
 	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
 	Relation index = index_open(SecLabelObjectIndexId, AccessShareLock);
@@ -78,7 +78,8 @@ read_rows(Oid relid)
 				ObjectIdGetDatum(relid));
 	scan = systable_beginscan_ordered(catalog, index, NULL,
 									  OidIsValid(relid) ? 1 : 0, &key);
-	while ((tuple = systable_getnext_ordered(scan, ForwardScanDirection)))
+	while (list_length(rows) < limit &&
+		   (tuple = systable_getnext_ordered(scan, ForwardScanDirection)))
 	{
 		FormData_pg_seclabel *form = (FormData_pg_seclabel *) GETSTRUCT(tuple);
 		bool isnull;
@@ -140,7 +141,7 @@ read_unparsed(Oid relid)
 	Label *label = NULL;
 	ListCell *cell;
 
-	foreach(cell, read_rows(relid))
+	foreach(cell, read_rows(relid, INT_MAX))
 	{
 		LabelRow *row = lfirst(cell);
 
@@ -247,7 +248,7 @@ label_remove(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, read_rows(relid))
+	foreach(cell, read_rows(relid, INT_MAX))
 		SetSecurityLabel(&((LabelRow *) lfirst(cell))->object, LABEL_PROVIDER,
 						 NULL);
 
@@ -255,4 +256,10 @@ label_remove(Oid relid)
 	ddlstamps_only_analyzed = false;
 	CacheInvalidateRelcacheByRelid(relid);
 	CommandCounterIncrement();
+}
+
+bool
+label_any_exists(void)
+{
+	return read_rows(InvalidOid, 1) != NIL;
 }

@@ -28,6 +28,7 @@ extern Label *label_require(Oid relid);
 extern List *label_read_all(void);
 extern Label *label_read_unparsed(Oid relid);
 extern List *label_list_sources(void);
+extern bool label_any_exists(void);
 extern void label_write(const Label *label);
 extern void label_remove(Oid relid);
 

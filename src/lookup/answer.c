@@ -9,7 +9,7 @@
 
 #include "access/htup_details.h"
 #include "funcapi.h"
-#include "storage/buffile.h"
+#include "storage/fd.h"
 #include "utils/builtins.h"
 
 #include "compat.h"
@@ -19,19 +19,30 @@
 /* Less than this is not worth a file, however small entries have to be. */
 #define MIN_BYTES_IN_MEMORY (1024 * 1024)
 
-/* It goes with the answer's memory context, however that ends. */
+/* The file is written and read in pieces of about this size. */
+#define SPILL_PIECE (64 * 1024)
+
+/*
+ * It goes with the answer's memory context, however that ends.  A BufFile would
+ * write as it is closed, and so could fail again while a transaction aborts.
+ */
 typedef struct Spill
 {
-	BufFile *file;
+	File file;
+	off_t size;
+	StringInfoData unwritten; /* the rows that follow those in the file */
+
 	int64 next_index;
-	StringInfoData row; /* the last that was read */
+	off_t read_offset;
+	StringInfoData piece; /* read from the file, up to read_offset */
+	StringInfoData row;	  /* the last that was returned */
 	MemoryContextCallback on_reset;
 } Spill;
 
 static void
 close_spill(void *argument)
 {
-	BufFileClose(((Spill *) argument)->file);
+	FileClose(((Spill *) argument)->file);
 }
 
 static Spill *
@@ -39,8 +50,11 @@ create_spill(void)
 {
 	Spill *spill = palloc0(sizeof(Spill));
 
+	initStringInfo(&spill->unwritten);
+	initStringInfo(&spill->piece);
 	initStringInfo(&spill->row);
-	spill->file = BufFileCreateTemp(true);
+	enlargeStringInfo(&spill->piece, SPILL_PIECE);
+	spill->file = OpenTemporaryFile(true);
 	spill->on_reset =
 		(MemoryContextCallback){.func = close_spill, .arg = spill};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &spill->on_reset);
@@ -48,14 +62,50 @@ create_spill(void)
 }
 
 static void
-read_spilled_bytes(Spill *spill, int count)
+write_piece(Spill *spill)
 {
-	StringInfo row = &spill->row;
+	StringInfo piece = &spill->unwritten;
 
-	enlargeStringInfo(row, count);
-	if (BufFileRead(spill->file, row->data + row->len, count) != (Size) count)
-		elog(ERROR, "could not read a row from a temporary file");
-	row->len += count;
+	if (piece->len > 0 &&
+		FileWrite(spill->file, piece->data, piece->len, spill->size,
+				  WAIT_EVENT_BUFFILE_WRITE) != piece->len)
+		ereport(ERROR, (errcode_for_file_access(),
+						errmsg("could not write to file \"%s\": %m",
+							   FilePathName(spill->file))));
+	spill->size += piece->len;
+	resetStringInfo(piece);
+}
+
+static void
+read_piece(Spill *spill)
+{
+	StringInfo piece = &spill->piece;
+
+	piece->cursor = 0;
+	piece->len = (int) FileRead(spill->file, piece->data, SPILL_PIECE,
+								spill->read_offset, WAIT_EVENT_BUFFILE_READ);
+	if (piece->len <= 0)
+		ereport(ERROR, (errcode_for_file_access(),
+						errmsg("could not read file \"%s\": %m",
+							   FilePathName(spill->file))));
+	spill->read_offset += piece->len;
+}
+
+static void
+read_into_row(Spill *spill, int length)
+{
+	StringInfo piece = &spill->piece;
+
+	while (spill->row.len < length)
+	{
+		int count;
+
+		if (piece->cursor == piece->len)
+			read_piece(spill);
+		count = Min(length - spill->row.len, piece->len - piece->cursor);
+		appendBinaryStringInfo(&spill->row, piece->data + piece->cursor, count);
+		piece->cursor += count;
+	}
 }
 
 HeapTupleHeader
@@ -63,13 +113,17 @@ answer_read_spilled(Spill *spill, int64 index)
 {
 	Assert(index == 0 || index == spill->next_index);
 	CHECK_FOR_INTERRUPTS();
-	if (index == 0 && BufFileSeek(spill->file, 0, 0, SEEK_SET) != 0)
-		elog(ERROR, "could not rewind a temporary file");
+	if (index == 0)
+	{
+		write_piece(spill);
+		resetStringInfo(&spill->piece);
+		spill->read_offset = 0;
+	}
 	spill->next_index = index + 1;
 
 	resetStringInfo(&spill->row);
-	read_spilled_bytes(spill, VARHDRSZ);
-	read_spilled_bytes(spill, (int) VARSIZE(spill->row.data) - VARHDRSZ);
+	read_into_row(spill, VARHDRSZ);
+	read_into_row(spill, (int) VARSIZE(spill->row.data));
 	return (HeapTupleHeader) spill->row.data;
 }
 
@@ -78,7 +132,10 @@ spill_row(Answer *answer, HeapTupleHeader row)
 {
 	if (!answer->spill)
 		answer->spill = create_spill();
-	BufFileWrite(answer->spill->file, row, HeapTupleHeaderGetDatumLength(row));
+	appendBinaryStringInfo(&answer->spill->unwritten, (char *) row,
+						   (int) HeapTupleHeaderGetDatumLength(row));
+	if (answer->spill->unwritten.len >= SPILL_PIECE)
+		write_piece(answer->spill);
 	answer->row_count++;
 }
 

@@ -1,6 +1,6 @@
 /*
  * folding.c
- *		Noticing when the planner builds a function's result into a plan.
+ *		Noticing when the planner builds a value into a plan that is kept.
  *
  * The planner calls an IMMUTABLE function whose arguments are constants, and
  * keeps only the result.  Real schemas put that label on functions that read a
@@ -8,9 +8,10 @@
  * call may be in a policy or in an inlined function, where nothing in the
  * finished plan shows it.  So we watch the planner make it.
  *
- * Since PostgreSQL 18, functions in SQL keep plans of their own, which can hold
- * such results too, and literals that were parsed under other settings.  They
- * can be discarded only together with all the session's plans.
+ * Functions keep plans of their own: those in PL/pgSQL, and since PostgreSQL 18
+ * those in SQL.  These can hold such results too, and literals that were parsed
+ * under other settings.  They can be discarded only together with all the
+ * session's plans, so we do that only if one may have been affected.
  */
 #include "postgres.h"
 
@@ -19,21 +20,32 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "tcop/tcopprot.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
 #include "lookup/folding.h"
+#include "lookup/observer.h"
 #include "lookup/variant.h"
 
 static object_access_hook_type next_access_hook;
-static int plannings_under_way = 0;
-static uint64 folded_calls = 0;
 
-/* The settings that all the session's plans were made under; zero if unsure. */
+/* The text of the statement that is being planned, or NULL. */
+static const char *planned_text;
+
+/* The load whose plan is being fetched, and whether a call was folded for it.
+ */
+static const CachedPlanSource *load;
+static bool load_has_folded;
+
+/*
+ * The settings under which all the plans of functions were made.  It is zero if
+ * they differ, or if one of the plans holds a function's result.
+ */
 static uint64 settings_of_plans = 0;
 
 /* Functions in C are trusted, as they are in functions.c. */
-static pg_noinline bool
+static bool
 may_be_mislabelled(Oid function)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
@@ -43,13 +55,36 @@ may_be_mislabelled(Oid function)
 		   form->prolang != ClanguageId;
 }
 
-static void
-count_folded_call(ObjectAccessType access, Oid class, Oid object, int column,
-				  void *arg)
+static bool
+is_planning_load(void)
 {
-	if (unlikely(plannings_under_way > 0) && access == OAT_FUNCTION_EXECUTE &&
-		object >= FirstNormalObjectId && may_be_mislabelled(object))
-		folded_calls++;
+	return load && planned_text == load->query_string;
+}
+
+/* Neither a client's own statement nor a load's is kept by a function. */
+static bool
+may_be_planning_function(void)
+{
+	return planned_text != debug_query_string && !is_planning_load();
+}
+
+static pg_noinline void
+note_call_while_planning(Oid function)
+{
+	if ((!load && settings_of_plans == 0) || !may_be_mislabelled(function))
+		return;
+	load_has_folded = true;
+	if (may_be_planning_function())
+		settings_of_plans = 0;
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
+				 void *arg)
+{
+	if (unlikely(planned_text) && access == OAT_FUNCTION_EXECUTE &&
+		object >= FirstNormalObjectId)
+		note_call_while_planning(object);
 	if (next_access_hook)
 		next_access_hook(access, class, object, column, arg);
 }
@@ -58,49 +93,66 @@ void
 folding_init(void)
 {
 	next_access_hook = object_access_hook;
-	object_access_hook = count_folded_call;
+	object_access_hook = on_object_access;
 }
 
-/* Like GetCachedPlan(), but a plan with such a result is not used again. */
+/* Returns what folding_end_planning() takes, which must follow an error too. */
+const char *
+folding_begin_planning(const char *text)
+{
+	const char *outer_text = planned_text;
+
+	planned_text = text ? text : "";
+	if (unlikely(settings_of_plans != 0) && may_be_planning_function() &&
+		settings_of_plans != variant_of_usual_settings())
+		settings_of_plans = 0;
+	return outer_text;
+}
+
+void
+folding_end_planning(const char *outer_text)
+{
+	planned_text = outer_text;
+}
+
+/* Like GetCachedPlan(), but a plan with a folded call is not used again. */
 CachedPlan *
 folding_get_plan(CachedPlanSource *source, ParamListInfo parameters,
 				 ResourceOwner owner)
 {
-	uint64 folded_before = folded_calls;
+	const CachedPlanSource *outer_load = load;
+	bool outer_has_folded = load_has_folded;
 	CachedPlan *volatile plan = NULL;
 
-	plannings_under_way++;
+	load = source;
+	load_has_folded = false;
 	PG_TRY();
 	{
 		plan = GetCachedPlan(source, parameters, owner, NULL);
 	}
 	PG_FINALLY();
 	{
-		plannings_under_way--;
-		if (folded_calls != folded_before && source->gplan)
+		if (load_has_folded && source->gplan)
 			source->gplan->is_valid = false;
+		load = outer_load;
+		load_has_folded = outer_has_folded;
 	}
 	PG_END_TRY();
 	return plan;
 }
 
-/* Call whenever a statement is planned. */
-void
-folding_note_planning(void)
-{
-	if (unlikely(settings_of_plans != 0) &&
-		settings_of_plans != variant_of_usual_settings())
-		settings_of_plans = 0;
-}
-
 /* Call before a load whose result others will get. */
 void
-folding_renew_function_plans(Frozen frozen)
+folding_renew_function_plans(const Analysis *analysis)
 {
-	if (!COMPAT_KEEPS_FUNCTION_PLANS || frozen == FROZEN_NOTHING ||
-		(frozen == FROZEN_USUAL_SETTINGS &&
-		 settings_of_plans == variant_of_usual_settings()))
+	Frozen frozen = COMPAT_KEEPS_FUNCTION_PLANS ? analysis->frozen_in_bodies :
+												  FROZEN_NOTHING;
+	uint64 settings;
+
+	if (frozen == FROZEN_NOTHING && !observer_is_needed(analysis))
 		return;
-	ResetPlanCache();
-	settings_of_plans = variant_of_usual_settings();
+	settings = variant_of_usual_settings();
+	if (frozen == FROZEN_ANYTHING || settings_of_plans != settings)
+		ResetPlanCache();
+	settings_of_plans = settings;
 }

@@ -10,8 +10,9 @@
 #include "catalog/analysis.h"
 
 extern void folding_init(void);
-extern void folding_note_planning(void);
-extern void folding_renew_function_plans(Frozen frozen);
+extern const char *folding_begin_planning(const char *text);
+extern void folding_end_planning(const char *outer_text);
+extern void folding_renew_function_plans(const Analysis *analysis);
 extern CachedPlan *folding_get_plan(CachedPlanSource *source,
 									ParamListInfo parameters,
 									ResourceOwner owner);

@@ -131,9 +131,16 @@ latelocks_source_changed(const Analysis *analysis)
 }
 
 /*
- * For the other tables of a load's plan.  ATTACH PARTITION waits for no reader,
- * so the plain query too may find one that is newer than its snapshot.
+ * For a table that a running query has locked.  ATTACH PARTITION waits for no
+ * reader, so the plain query too may find one that is newer than its snapshot.
  */
+bool
+latelocks_table_changed(Oid relid)
+{
+	return has_changed(relid, true);
+}
+
+/* For the tables of a load's plan that the source does not name. */
 bool
 latelocks_partition_changed(const Analysis *analysis, const PlannedStmt *load)
 {
@@ -145,7 +152,7 @@ latelocks_partition_changed(const Analysis *analysis, const PlannedStmt *load)
 
 		if (entry->rtekind == RTE_RELATION &&
 			!list_member_oid(analysis->relations, entry->relid) &&
-			has_changed(entry->relid, true))
+			latelocks_table_changed(entry->relid))
 			return true;
 	}
 	return false;

@@ -10,6 +10,7 @@
 #include "catalog/analysis.h"
 
 extern bool latelocks_source_changed(const Analysis *analysis);
+extern bool latelocks_table_changed(Oid relid);
 extern bool latelocks_partition_changed(const Analysis *analysis,
 										const PlannedStmt *load);
 extern void latelocks_push_new_snapshot(bool is_allowed);

@@ -15,6 +15,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_language.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -26,10 +27,12 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/builtins.h"
 #include "compat.h"
+#include "lookup/latelocks.h"
 #include "lookup/observer.h"
 #include "shmem/flight.h"
 
@@ -200,6 +203,9 @@ note_relation(const CompatPermission *permission)
 		object_to_all(WRITES);
 	else if (isTempNamespace(get_rel_namespace(permission->relid)))
 		object_to_all("the load read a temporary table");
+	else if (ActiveSnapshotSet() && latelocks_table_changed(permission->relid))
+		object_to_all(
+			"a table that the load read was emptied or rewritten after the snapshot was taken");
 	else if (permission->requiredPerms != 0)
 		note_row_security(permission->relid, permission->checkAsUser);
 }
@@ -215,6 +221,23 @@ on_query(COMPAT_CHECK_PERMS_PARAMS)
 		   next_check_perms_hook(COMPAT_CHECK_PERMS_ARGS);
 }
 
+/* A function of LANGUAGE internal is another name for a built-in. */
+static Oid
+builtin_behind(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid builtin = InvalidOid;
+	bool isnull;
+
+	if (!tuple)
+		return InvalidOid;
+	if (((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId)
+		builtin = fmgr_internal_function(TextDatumGetCString(
+			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)));
+	ReleaseSysCache(tuple);
+	return builtin;
+}
+
 /* Is it a built-in that has a side effect, or reads the session's state? */
 static bool
 involves_session(Oid function)
@@ -223,6 +246,8 @@ involves_session(Oid function)
 	static bool answers[FirstGenbkiObjectId];
 
 	if (function >= FirstGenbkiObjectId)
+		function = builtin_behind(function);
+	if (!OidIsValid(function))
 		return false;
 	if (!is_known[function])
 	{

@@ -190,10 +190,10 @@ plan_with_sources(Query *query, const char *text, int options,
 {
 	Planning *outer = current_planning;
 	Planning *volatile planning = palloc(sizeof(Planning));
-	PlannedStmt *plan;
+	const char *outer_text = folding_begin_planning(text);
+	PlannedStmt *volatile plan = NULL;
 	ListCell *cell;
 
-	folding_note_planning();
 	*planning =
 		(Planning){.context = CurrentMemoryContext,
 				   .statement = options & CURSOR_OPT_FAST_PLAN ? NULL : query};
@@ -206,6 +206,7 @@ plan_with_sources(Query *query, const char *text, int options,
 	PG_FINALLY();
 	{
 		current_planning = outer;
+		folding_end_planning(outer_text);
 	}
 	PG_END_TRY();
 

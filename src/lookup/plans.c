@@ -17,6 +17,7 @@
 #include "catalog/watch.h"
 #include "compat.h"
 #include "lookup/folding.h"
+#include "lookup/observer.h"
 #include "lookup/plans.h"
 #include "lookup/planshape.h"
 #include "lookup/variant.h"
@@ -217,11 +218,9 @@ static CachedPlanSource *
 revalidate(KeptQuery *kept, const Request *request)
 {
 	uint64 inputs = planner_inputs(request, kept->source);
-	Frozen frozen = request->definition->analysis.frozen_in_bodies;
 
-	if (request->verdict.may_store)
-		folding_renew_function_plans(frozen);
-	if (frozen == FROZEN_ANYTHING || inputs != kept->planned_under)
+	if (request->definition->analysis.frozen_in_bodies == FROZEN_ANYTHING ||
+		inputs != kept->planned_under)
 		invalidate(kept->source);
 	kept->planned_under = inputs;
 	return kept->source;
@@ -260,10 +259,11 @@ static CachedPlan *
 get_plan(const Request *request, CachedPlanSource *source,
 		 ParamListInfo parameters, ResourceOwner owner)
 {
-	const Definition *definition = request->definition;
+	const Analysis *analysis = &request->definition->analysis;
 
-	if (is_analyzed(request) && !definition->options->trust_immutable &&
-		!definition->analysis.has_mislabelled_function)
+	if (is_analyzed(request) && !observer_is_needed(analysis) &&
+		!analysis->has_mislabelled_function &&
+		analysis->frozen_in_bodies == FROZEN_NOTHING)
 		return GetCachedPlan(source, parameters, owner, NULL);
 	return folding_get_plan(source, parameters, owner);
 }

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "lookup/folding.h"
 #include "lookup/latelocks.h"
 #include "lookup/plans.h"
 #include "lookup/query.h"
@@ -190,6 +191,8 @@ query_load(const Request *request, List *lookups)
 	List *batch = NIL;
 	ListCell *cell;
 
+	if (request->verdict.may_store)
+		folding_renew_function_plans(analysis);
 	MemoryContextSwitchTo(query_context);
 	foreach(cell, lookups)
 	{

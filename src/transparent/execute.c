@@ -17,10 +17,6 @@
 #include "transparent/staleness.h"
 #include "transparent/transparent.h"
 
-/* All of a list's rows are in memory at once, so longer ones run plain. */
-#define MAX_KEYS_OF_ONE_ROW 2000
-#define MAX_KEYS_OF_MANY_ROWS 50
-
 typedef struct CacheScanState
 {
 	CustomScanState base;
@@ -180,6 +176,24 @@ is_costly_miss(const Request *request, Lookup *lookup, int flags)
 										oversized_skip(lookup->key.hash));
 }
 
+static bool
+is_not_leakproof(Oid function, void *context)
+{
+	return !get_func_leakproof(function);
+}
+
+/* The scan may be beneath a condition that guards its key against an error. */
+static bool
+may_raise_error(Node *node, void *context)
+{
+	if (!node)
+		return false;
+	if (IsA(node, CoerceToDomain) ||
+		check_functions_in_node(node, is_not_leakproof, NULL))
+		return true;
+	return expression_tree_walker(node, may_raise_error, context);
+}
+
 /* Evaluates the keys as the scan will. */
 static bool
 keys_are_costly(const Request *request, const CustomScan *plan, int flags,
@@ -224,7 +238,8 @@ transparent_declines(const CustomScan *scan, ParamListInfo parameters,
 	begin_request(&request, open_reader(scan), PURPOSE_WARM);
 	if (!(needs_hits && request.verdict.bypass_reason) &&
 		!(((flags & (SCAN_HITS_ONLY | SCAN_KEY_LIST)) || oversized_any()) &&
-		  keys_are_costly(&request, scan, flags, parameters)))
+		  (may_raise_error((Node *) scan->custom_exprs, NULL) ||
+		   keys_are_costly(&request, scan, flags, parameters))))
 		return false;
 	request.reader->tally->counts[COUNTER_BYPASSES]++;
 	return true;

@@ -281,6 +281,8 @@ transparent_is_harmless(KeyedRead *read)
 			return false;
 		read->flags |= SCAN_OMITS_LARGE;
 	}
+	if (!isinf(read->key_count) && read->key_count > MAX_KEYS_OF_ONE_ROW)
+		return false;
 	if (read->key_count > FEW_KEYS)
 		read->flags |= SCAN_KEY_LIST;
 	if (!facts->has_one_row)

@@ -12,6 +12,7 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 
@@ -30,6 +31,10 @@ staleness_is_accepted(void)
 	LOCAL_FCINFO(no_arguments, 0);
 
 	InitFunctionCallInfoData(*no_arguments, NULL, 0, InvalidOid, NULL, NULL);
+
+	/* A statement that writes may be being planned, or given its parameters. */
+	if (!ActivePortal || ActivePortal->commandTag == CMDTAG_EXECUTE)
+		return false;
 
 	/* Deferred triggers run at commit, outside any command. */
 	return MyBackendType == B_BACKEND && lasting_commands == 0 &&
@@ -57,12 +62,29 @@ writes_rows(const QueryDesc *query)
 static void
 start_executor(QueryDesc *query, int flags)
 {
+	ExecutorStart_hook_type volatile start =
+		next_start_hook ? next_start_hook : standard_ExecutorStart;
 	MemoryContext context;
 	MemoryContextCallback *on_end;
 
-	(next_start_hook ? next_start_hook : standard_ExecutorStart)(query, flags);
 	if (!writes_rows(query))
+	{
+		start(query, flags);
 		return;
+	}
+
+	/* Starting may call functions too, to prune partitions. */
+	lasting_commands++;
+	PG_TRY();
+	{
+		start(query, flags);
+	}
+	PG_FINALLY();
+	{
+		lasting_commands--;
+	}
+	PG_END_TRY();
+
 	context = query->estate->es_query_cxt;
 	on_end = MemoryContextAlloc(context, sizeof(MemoryContextCallback));
 	*on_end = (MemoryContextCallback){.func = end_lasting_command};

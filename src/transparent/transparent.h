@@ -33,6 +33,10 @@ typedef struct Demand
 	AttrNumber sorted_by; /* the first column of ORDER BY, if it is streamed */
 } Demand;
 
+/* All of a list's rows are in memory at once, so longer ones run plain. */
+#define MAX_KEYS_OF_ONE_ROW 10000
+#define MAX_KEYS_OF_MANY_ROWS 50
+
 /* The flags of a cache scan. */
 #define SCAN_MANY_ROWS 0x01	  /* a key may have any number of rows */
 #define SCAN_HITS_ONLY 0x02	  /* a load may cost more than the statement */

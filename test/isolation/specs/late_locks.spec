@@ -30,13 +30,21 @@ setup
 	CREATE FUNCTION computed(source text) RETURNS text LANGUAGE plpgsql
 		SET plan_cache_mode = force_generic_plan AS
 		$$BEGIN RETURN cache_get(source, 1)->>'price'; END$$;
+	CREATE FUNCTION stable(source text) RETURNS text STABLE LANGUAGE plpgsql
+		SET plan_cache_mode = force_generic_plan AS
+		$$BEGIN RETURN cache_get(source, 1)->>'price'; END$$;
+
+	CREATE FUNCTION opaque() RETURNS int STABLE LANGUAGE plpgsql AS
+		$$BEGIN RETURN (SELECT price FROM prices); END$$;
+	CREATE VIEW hidden AS SELECT opaque();
+	SELECT FROM cache_create('hidden', key => '', consistency => 'ttl', ttl => '1h', vary_by => '');
 }
 
 teardown
 {
 	SET client_min_messages = warning;
 	DROP TABLE IF EXISTS prices, old_prices, parts CASCADE;
-	DROP FUNCTION plain, kept, computed;
+	DROP FUNCTION plain, kept, computed, stable, opaque CASCADE;
 }
 
 session ddl
@@ -55,6 +63,7 @@ step new_part    { DROP TABLE parts_1;
 				   CREATE TABLE parts_1 PARTITION OF parts FOR VALUES FROM (0) TO (10);
 				   INSERT INTO parts VALUES (1, 17); }
 step lock_only   { LOCK prices; GRANT SELECT ON prices TO PUBLIC; }
+step lock_parts  { LOCK parts; }
 step commit      { COMMIT; }
 
 session plain
@@ -77,7 +86,12 @@ step r_name      { SELECT computed('prices'); }
 step r_name_v    { SELECT computed('v'); }
 step r_name_part { SELECT computed('parts'); }
 step r_names     { SELECT cache_get(name, 1) FROM unnest(ARRAY['prices']) name; }
-step hits        { SELECT bool_and(hits > 0) FROM cache_stats; }
+step r_stable    { SELECT stable('prices') FROM generate_series(1, 3); }
+step r_copy      { CREATE TEMP TABLE copied AS SELECT cache_get('prices', 1); }
+step r_copied    { WITH gone AS (DELETE FROM copied RETURNING *) TABLE gone; }
+step r_joined    { SELECT p.price FROM cache_rows(NULL::prices, 1) p JOIN parts USING (id); }
+step r_hidden    { SELECT outcome, value FROM cache_explain('hidden'); }
+step hits        { SELECT bool_and(hits > 0) FROM cache_stats WHERE source <> 'hidden'::regclass; }
 
 # The source is in the kept plan.
 permutation warm warm hits refill p_table r_table(p_table) commit
@@ -85,11 +99,13 @@ permutation warm refill p_view r_view(p_view) commit
 permutation warm rewrite p_table r_typed(p_table) commit
 permutation warm swap p_table r_typed(p_table) commit
 permutation warm refill_part p_parts r_part_2(p_parts) commit
+permutation warm refill r_copy commit r_copied
 
 # The statement was parsed with the row type as it was before the wait.
 permutation warm rewrite p_table r_parsed(p_table) commit
 permutation warm swap p_table r_parsed(p_table) commit
 permutation warm r_parsed_v new_view p_view r_parsed_v(p_view) commit
+permutation warm swap lock_parts r_joined commit
 
 # It is not in the plan, and the lookup takes a new snapshot.
 permutation warm forget refill_part p_parts r_part(p_parts) commit
@@ -98,6 +114,10 @@ permutation warm add_column p_table r_name(p_table) commit
 permutation warm swap p_table r_name(p_table) commit
 permutation warm redirect p_view r_name_v(p_view) commit
 permutation warm new_part p_parts r_name_part(p_parts) commit
+permutation warm refill r_stable commit
+
+# An opaque function finds no row, as it does in plain SQL, but that is not stored.
+permutation refill r_hidden commit r_hidden r_hidden
 
 # Here it may not.  Waiting for a lock is no error by itself.
 permutation warm refill r_names commit
