@@ -9,21 +9,21 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "api/rowtypes.h"
-#include "catalog/cachenames.h"
-#include "catalog/ddlstamps.h"
-#include "catalog/definition.h"
-#include "catalog/inert.h"
-#include "catalog/transaction.h"
-#include "catalog/unqueued.h"
-#include "catalog/utility.h"
-#include "lookup/folding.h"
-#include "lookup/observer.h"
-#include "lookup/planlocks.h"
+#include "define/cachenames.h"
+#include "define/cleanups.h"
+#include "define/ddlhooks.h"
+#include "define/definition.h"
+#include "invalidate/ddlstamps.h"
+#include "invalidate/triggerwhen.h"
+#include "load/folding.h"
+#include "load/observer.h"
+#include "planner/planlocks.h"
+#include "planner/rowtypes.h"
+#include "planner/transparent.h"
 #include "settings.h"
 #include "shmem/jobs.h"
 #include "shmem/segment.h"
-#include "transparent/transparent.h"
+#include "util/nocalls.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -118,7 +118,7 @@ _PG_init(void)
 		MarkGUCPrefixReserved("cachethru");
 		segment_reserve();
 		ddlstamps_init();
-		unqueued_init();
+		triggerwhen_init();
 		observer_init();
 		launcher_register();
 		transparent_init();
@@ -126,8 +126,8 @@ _PG_init(void)
 	cachenames_init();
 	definitions_init();
 	transaction_init();
-	utility_init();
-	inert_init();
+	ddlhooks_init();
+	nocalls_init();
 	folding_init();
 	rowtypes_init();
 	planlocks_init();

@@ -14,7 +14,7 @@
 #include "utils/varlena.h"
 
 #include "api/arguments.h"
-#include "lookup/latelocks.h"
+#include "load/latelocks.h"
 
 #define MAX_BATCH_SIZE 1000000
 
@@ -23,7 +23,7 @@
 /* What a name meant, until any relation is created, renamed or dropped. */
 typedef struct KnownName
 {
-	uint64 changes; /* definitions_changes at the time */
+	uint64 changes; /* catalog_changes at the time */
 	Oid role;
 	Oid relid;
 	Size length;
@@ -111,13 +111,13 @@ lock_by_name(const text *name, bool *is_late)
 	known = &known_names[hash_bytes((const uint8 *) VARDATA_ANY(name),
 									(int) length) %
 						 KNOWN_NAMES];
-	if (known->changes == definitions_changes && known->role == GetUserId() &&
+	if (known->changes == catalog_changes && known->role == GetUserId() &&
 		known->length == length &&
 		memcmp(known->name, VARDATA_ANY(name), length) == 0 &&
 		strcmp(known->search_path, namespace_search_path) == 0)
 	{
 		*is_late |= reader_lock(known->relid);
-		if (known->changes == definitions_changes)
+		if (known->changes == catalog_changes)
 			return known->relid;
 	}
 
@@ -128,7 +128,7 @@ lock_by_name(const text *name, bool *is_late)
 	memcpy(known->name, VARDATA_ANY(name), length);
 	strlcpy(known->search_path, namespace_search_path,
 			sizeof(known->search_path));
-	known->changes = definitions_changes;
+	known->changes = catalog_changes;
 	return known->relid;
 }
 
@@ -199,7 +199,7 @@ arguments_open_site(FunctionCallInfo fcinfo, Form form)
 	site->reader = reader_open(relid);
 	site->is_outdated = is_late && latelocks_source_changed(
 									   &site->reader->definition->analysis);
-	site->epoch = site->reader->judged_in.epoch;
+	site->epoch = site->reader->inputs.epoch;
 	site->verdict_number = site->reader->verdict_number;
 	return site;
 }

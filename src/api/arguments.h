@@ -7,12 +7,12 @@
 
 #include "utils/arrayaccess.h"
 
-#include "compat.h"
 #include "lookup/key.h"
+#include "util/compat.h"
 
 /*
- * How planning.c marks a call that is all that its statement reads.  The field
- * only guides deparsing, which knows no special syntax for our functions.
+ * How plansupport.c marks a call that is all that its statement reads.  The
+ * field only guides deparsing, which knows no special syntax for our functions.
  */
 #define ONLY_READ_FORMAT COERCE_SQL_SYNTAX
 

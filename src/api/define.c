@@ -15,12 +15,12 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "analyze/watch.h"
 #include "api/arguments.h"
-#include "catalog/cachenames.h"
-#include "catalog/follow.h"
-#include "catalog/transaction.h"
-#include "catalog/triggers.h"
-#include "catalog/watch.h"
+#include "define/cachenames.h"
+#include "define/cleanups.h"
+#include "define/repair.h"
+#include "define/triggers.h"
 
 COMPAT_SQL_FUNCTION(cachethru_create);
 COMPAT_SQL_FUNCTION(cachethru_drop);
@@ -259,9 +259,9 @@ cachethru_create(PG_FUNCTION_ARGS)
 
 	/* If this transaction dropped a cache here, a rollback brings that back. */
 	if (old)
-		transaction_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
+		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
 	else if (registry_find(MyDatabaseId, relid).generation == 0)
-		transaction_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
+		cleanups_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
 	if (registry_claim(relid).generation == 0)
 		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 						errmsg("this server has room for only %d caches",
@@ -269,13 +269,13 @@ cachethru_create(PG_FUNCTION_ARGS)
 						errhint("Raise cachethru.memory, or drop a cache.")));
 
 	label_write(label);
-	transaction_start_jobs(label);
+	cleanups_start_jobs(label);
 	triggers_revise(
 		triggers_plan(&analysis, GetUserId(), true, CurrentMemoryContext),
 		true);
 	if (old)
 	{
-		follow_prune_later(label->options.name);
+		repair_prune_later(label->options.name);
 		notice_redefinition(old, label, !PG_ARGISNULL(1));
 	}
 	give_notices(&analysis);
@@ -304,11 +304,11 @@ cachethru_drop(PG_FUNCTION_ARGS)
 
 	/* A restored copy may have the same name, and must keep its watches. */
 	if (cachenames_count(label->options.name) > 0)
-		follow_prune_later(label->options.name);
+		repair_prune_later(label->options.name);
 	else
 		triggers_prune(list_make1(triggers_retirement(label->options.name, NULL,
 													  CurrentMemoryContext)),
 					   true);
-	transaction_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
 	PG_RETURN_VOID();
 }

@@ -11,9 +11,9 @@
 #include "utils/tuplestore.h"
 
 #include "api/arguments.h"
-#include "catalog/notes.h"
-#include "catalog/transaction.h"
-#include "lookup/answer.h"
+#include "define/cleanups.h"
+#include "invalidate/notes.h"
+#include "load/answer.h"
 #include "lookup/verify.h"
 #include "lookup/warm.h"
 
@@ -63,21 +63,21 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 
 	(void) GetTopTransactionId();
-	notes = notes_for(definition->cache_salt);
+	notes = notes_for(definition->name_hash);
 	if (PG_NARGS() > 1 && lookup.kind == KEY_ORDINARY &&
-		!definition->analysis.obstacle.message)
+		!definition->analysis.refusal.message)
 	{
 		key_hash(definition, &lookup);
-		notes_add(notes, key_word(&definition->lanes[0], lookup.hashes));
+		notes_add(notes, key_word(&definition->key_words[0], lookup.hashes));
 	}
 	else
 	{
 		notes_add_whole(notes);
-		transaction_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
+		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
 	}
-	transaction_schedule(CLEANUP_TIME_INVALIDATION, MyDatabaseId, relid);
+	cleanups_schedule(CLEANUP_TIME_INVALIDATION, MyDatabaseId, relid);
 	if (options_keep_loaded(definition->options))
-		transaction_schedule(CLEANUP_START_REFRESH, MyDatabaseId, relid);
+		cleanups_schedule(CLEANUP_START_REFRESH, MyDatabaseId, relid);
 	definitions_epoch++;
 	PG_RETURN_VOID();
 }
@@ -169,11 +169,11 @@ cachethru_stats_reset(PG_FUNCTION_ARGS)
 	if (!segment_attached)
 		PG_RETURN_VOID();
 
-	tally_flush();
+	pendingcounts_flush();
 	foreach(cell, labels)
 	{
 		Oid relid = ((Label *) lfirst(cell))->relid;
-		CacheId cache = registry_find(MyDatabaseId, relid);
+		CacheSlot cache = registry_find(MyDatabaseId, relid);
 
 		if (cache.generation != 0 && compat_owns_relation(relid, GetUserId()))
 			registry_reset(cache.number);

@@ -13,16 +13,16 @@
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
-#include "catalog/attempt.h"
-#include "catalog/identity.h"
-#include "catalog/watch.h"
-#include "compat.h"
+#include "analyze/watch.h"
+#include "load/rowscan.h"
 #include "lookup/reader.h"
 #include "lookup/savings.h"
-#include "lookup/scan.h"
 #include "shmem/filter.h"
 #include "shmem/progress.h"
 #include "shmem/store.h"
+#include "util/compat.h"
+#include "util/runas.h"
+#include "util/subxact.h"
 
 COMPAT_SQL_FUNCTION(cachethru_definitions);
 COMPAT_SQL_FUNCTION(cachethru_dependencies);
@@ -90,7 +90,7 @@ emit(FunctionCallInfo fcinfo, Row *row)
 }
 
 static bool
-is_indexed(const Occurrence *table)
+is_indexed(const TableRef *table)
 {
 	bool has_index = true;
 	ListCell *cell;
@@ -98,7 +98,7 @@ is_indexed(const Occurrence *table)
 	foreach(cell, table->leaves)
 	{
 		Relation leaf = table_open(lfirst_oid(cell), AccessShareLock);
-		ScanPath path = scan_choose_anchor_path(leaf, table);
+		ScanPath path = rowscan_choose_table_path(leaf, table);
 
 		has_index &= path.column_count > 0 || path.has_other_index;
 		table_close(leaf, NoLock);
@@ -113,7 +113,7 @@ inspect_step(void *argument)
 	Inspection *inspection = argument;
 
 	LockRelationOid(inspection->label->relid, AccessShareLock);
-	(void) identity_assume_owner(inspection->label);
+	(void) label_run_as_owner(inspection->label);
 	inspection->definition = definition_get(inspection->label->relid);
 	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
 	return false;
@@ -125,9 +125,9 @@ find_unindexed(void *argument)
 	Inspection *inspection = argument;
 	ListCell *cell;
 
-	foreach(cell, inspection->definition->analysis.occurrences)
+	foreach(cell, inspection->definition->analysis.tables)
 	{
-		const Occurrence *table = lfirst(cell);
+		const TableRef *table = lfirst(cell);
 
 		if (table->anchor != NIL && !is_indexed(table))
 			inspection->unindexed =
@@ -140,7 +140,7 @@ static Inspection
 inspect(const Label *label)
 {
 	Inspection inspection = {.label = label};
-	ErrorData *error = attempt(inspect_step, &inspection);
+	ErrorData *error = subxact_try(inspect_step, &inspection);
 
 	if (error)
 		inspection.bypass_reason = error->message;
@@ -161,16 +161,17 @@ key_text(const Label *label)
 	return join_names(names);
 }
 
-static CacheId
+static CacheSlot
 find_cache(Oid relid)
 {
-	return segment_attached ? registry_find(MyDatabaseId, relid) : (CacheId){0};
+	return segment_attached ? registry_find(MyDatabaseId, relid) :
+							  (CacheSlot){0};
 }
 
 static char *
 explain_missing_filter(const Label *label)
 {
-	CacheId cache = find_cache(label->relid);
+	CacheSlot cache = find_cache(label->relid);
 	int64 keys = cache.generation != 0 ? filter_refused_keys(cache) : 0;
 
 	if (!label->options.bloom || keys == 0)
@@ -223,7 +224,7 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 
 		if (!definition)
 			continue;
-		attempt(find_unindexed, &inspection);
+		subxact_try(find_unindexed, &inspection);
 		foreach(cell, definition->analysis.dependencies)
 		{
 			const Dependency *dependency = lfirst(cell);
@@ -257,11 +258,11 @@ cachethru_stats(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (segment_attached)
-		tally_flush();
+		pendingcounts_flush();
 	foreach(cell, label_read_all())
 	{
 		Oid relid = ((Label *) lfirst(cell))->relid;
-		CacheId cache = find_cache(relid);
+		CacheSlot cache = find_cache(relid);
 		bool is_used = cache.generation != 0;
 		Row row = row_for(relid);
 
@@ -292,7 +293,7 @@ Datum
 cachethru_time_saved(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
-	CacheId cache = find_cache(relid);
+	CacheSlot cache = find_cache(relid);
 
 	/* Zero and not NULL, for a source that was dropped since it was listed. */
 	if (cache.generation == 0 || !may_see_stats(relid))

@@ -11,9 +11,9 @@
 #include "utils/tuplestore.h"
 
 #include "api/arguments.h"
-#include "api/rowtypes.h"
-#include "lookup/latelocks.h"
-#include "lookup/query.h"
+#include "load/latelocks.h"
+#include "load/query.h"
+#include "planner/rowtypes.h"
 
 COMPAT_SQL_FUNCTION(cachethru_get_json);
 COMPAT_SQL_FUNCTION(cachethru_get_row);

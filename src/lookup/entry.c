@@ -15,14 +15,14 @@
 #include "access/htup_details.h"
 #include "common/pg_prng.h"
 
-#include "catalog/types.h"
-#include "compat.h"
-#include "lookup/answer.h"
+#include "analyze/types.h"
+#include "load/answer.h"
+#include "load/joinwords.h"
+#include "load/probe.h"
 #include "lookup/entry.h"
-#include "lookup/probe.h"
-#include "lookup/reach.h"
+#include "lookup/reloadinfo.h"
 #include "lookup/stale.h"
-#include "lookup/upkeep.h"
+#include "util/compat.h"
 
 /* A datum's length, and then what is the same for all rows of a type. */
 #define OMITTED_HEADER offsetof(HeapTupleHeaderData, t_infomask2)
@@ -183,7 +183,7 @@ entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
 	bool is_done;
 
 	if (request->definition->analysis.route != NIL &&
-		!reach_is_unchanged(request, entry))
+		!joinwords_is_unchanged(request, entry))
 		return false;
 	is_done = entry_is_negative(&entry->header) ||
 			  (wants_json && read_json(request, &lookup->answer, entry));
@@ -236,9 +236,9 @@ add_extra(const Request *request, const Lookup *lookup, EntryHeader *header,
 	Size size = 0;
 
 	if (has_joins)
-		sections[SECTION_EXTRA] = reach_collect(request, lookup, &size);
+		sections[SECTION_EXTRA] = joinwords_collect(request, lookup, &size);
 	else if (request->definition->options->uses_workers)
-		sections[SECTION_EXTRA] = upkeep_make(request, &size);
+		sections[SECTION_EXTRA] = reloadinfo_make(request, &size);
 	header->extra_size = size;
 	header->has_upkeep = !has_joins && size > 0;
 	return !has_joins || sections[SECTION_EXTRA];
@@ -279,7 +279,7 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 			  lookup->wants_rows || !probe_exists(request->reader), &header,
 			  sections))
 	{
-		request->reader->tally->counts[COUNTER_OVERSIZED]++;
+		request->reader->pending->counts[COUNTER_OVERSIZED]++;
 		return false;
 	}
 	if (!add_extra(request, lookup, &header, sections))
@@ -292,6 +292,6 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 	lookup->loaded_at = header.loaded_at;
 	lookup->lifetime = header.lifetime;
 	if (request->purpose != PURPOSE_RELOAD)
-		upkeep_note_use(request);
+		reloadinfo_note_use(request);
 	return true;
 }

@@ -17,8 +17,8 @@
 #include "utils/numeric.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
 #include "lookup/key.h"
+#include "util/compat.h"
 
 typedef enum Conversion
 {
@@ -332,7 +332,7 @@ encode_any(const Request *request, Lookup *lookup)
 												palloc(size);
 	memcpy(bytes, key.bytes, size);
 	lookup->key =
-		(StoreKey){hash_step_bytes(request->reader->key_salt, bytes, size),
+		(StoreKey){hash_step_bytes(request->reader->key_seed, bytes, size),
 				   bytes, (uint16) size, request->reader->cache};
 	key_hash(request->definition, lookup);
 	return true;
@@ -359,7 +359,7 @@ encode(const Request *request, Lookup *lookup)
 	lookup->short_key[0] = integer;
 	lookup->short_key[1] = request->variant;
 	lookup->key =
-		(StoreKey){hash_step(reader->key_salt ^ request->variant, integer),
+		(StoreKey){hash_step(reader->key_seed ^ request->variant, integer),
 				   (const char *) lookup->short_key,
 				   reader->has_variants ? 2 * sizeof(uint64) : sizeof(uint64),
 				   reader->cache};
@@ -374,8 +374,8 @@ key_encode(const Request *request, Lookup *lookup)
 
 	if (!encode(request, lookup))
 		return false;
-	lookup->word = definition->lane_count > 0 ?
-					   key_word(&definition->lanes[0], lookup->hashes) :
+	lookup->word = definition->key_words_count > 0 ?
+					   key_word(&definition->key_words[0], lookup->hashes) :
 					   NULL;
 
 	/* It is read after the entry, and would be a third wait for memory. */

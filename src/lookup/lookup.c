@@ -10,17 +10,17 @@
 #include "access/gin.h"
 #include "utils/rls.h"
 
-#include "compat.h"
+#include "load/observer.h"
+#include "load/tempnames.h"
+#include "load/variant.h"
 #include "lookup/entry.h"
 #include "lookup/key.h"
 #include "lookup/lookup.h"
 #include "lookup/miss.h"
-#include "lookup/observer.h"
+#include "lookup/reloadinfo.h"
 #include "lookup/stale.h"
-#include "lookup/tempnames.h"
-#include "lookup/upkeep.h"
-#include "lookup/variant.h"
 #include "shmem/filter.h"
+#include "util/compat.h"
 
 /*
  * In a large cache a hit is mostly waiting for memory.  A batch asks for a
@@ -69,10 +69,10 @@ lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 	request->form = form;
 	request->purpose = purpose;
 	request->counts =
-		purpose == PURPOSE_SERVE ? reader->tally->counts : uncounted;
+		purpose == PURPOSE_SERVE ? reader->pending->counts : uncounted;
 	request->not_before = 0;
 	request->idle_refreshes = 0;
-	request->setter = reader->judged_in.role;
+	request->setter = reader->inputs.role;
 	if (unlikely(reason))
 	{
 		request->verdict.may_store = false;
@@ -94,13 +94,13 @@ lookup_read_words(const Request *request, const Lookup *lookup, uint64 *digest)
 	const Definition *definition = request->definition;
 
 	*digest = request->verdict.digest;
-	for (int i = 0; i < definition->lane_count; i++)
+	for (int i = 0; i < definition->key_words_count; i++)
 	{
 		uint64 word = pg_atomic_read_u64(
 			i == 0 ? lookup->word :
-					 key_word(&definition->lanes[i], lookup->hashes));
+					 key_word(&definition->key_words[i], lookup->hashes));
 
-		if (!stamp_is_settled(word, &request->verdict.horizon,
+		if (!stamp_is_settled(word, &request->verdict.bounds,
 							  request->snapshot))
 			return false;
 		*digest = hash_step(*digest, word);
@@ -122,7 +122,7 @@ rejected_by_filter(const Request *request, Lookup *lookup)
 		request->verdict.filter_tag != 0 &&
 		filter_rejects(
 			filter_of(lookup->key.cache), request->verdict.filter_tag,
-			filter_hash(&request->definition->lanes[0], lookup->hashes));
+			filter_hash(&request->definition->key_words[0], lookup->hashes));
 
 	request->reader->is_flooded = is_rejected;
 	if (!is_rejected)
@@ -164,7 +164,7 @@ look_once(const Request *request, Lookup *lookup)
 	{
 		store_touch(&entry);
 		if (unlikely(entry.link.reads == 0))
-			upkeep_note_use(request);
+			reloadinfo_note_use(request);
 	}
 	if (!entry_read(request, lookup, &entry))
 		return false;

@@ -5,7 +5,7 @@
 #ifndef CACHETHRU_LOOKUP_H
 #define CACHETHRU_LOOKUP_H
 
-#include "lookup/answer.h"
+#include "load/answer.h"
 #include "lookup/reader.h"
 #include "shmem/store.h"
 
@@ -79,7 +79,7 @@ typedef struct Request
 
 	/* For a reload. */
 	uint64 not_before;	  /* an entry loaded earlier does not count */
-	uint8 idle_refreshes; /* these two go into the entry's Upkeep */
+	uint8 idle_refreshes; /* these two go into the entry's ReloadInfo */
 	Oid setter;
 } Request;
 

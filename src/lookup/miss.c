@@ -10,12 +10,12 @@
 
 #include "utils/timestamp.h"
 
-#include "lookup/answer.h"
+#include "load/answer.h"
+#include "load/observer.h"
+#include "load/probe.h"
+#include "load/query.h"
 #include "lookup/entry.h"
 #include "lookup/miss.h"
-#include "lookup/observer.h"
-#include "lookup/probe.h"
-#include "lookup/query.h"
 #include "lookup/savings.h"
 #include "lookup/stale.h"
 #include "shmem/flight.h"
@@ -87,7 +87,7 @@ miss_read_source(const Request *request, List *lookups)
 static TimestampTz
 load_and_count(const Request *request, List *lookups, Timing *timing)
 {
-	int64 *counts = request->reader->tally->counts;
+	int64 *counts = request->reader->pending->counts;
 	TimestampTz started = GetCurrentTimestamp();
 	int64 elapsed;
 
@@ -408,7 +408,7 @@ count_overhead(const Request *request, const Timing *timing, int64 elapsed)
 		elapsed -= timing->loading;
 	if (!timing->waited_in_vain)
 		elapsed -= timing->waiting;
-	request->reader->tally->counts[COUNTER_OVERHEAD] += elapsed;
+	request->reader->pending->counts[COUNTER_OVERHEAD] += elapsed;
 }
 
 static int

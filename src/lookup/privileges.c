@@ -12,8 +12,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "compat.h"
 #include "lookup/privileges.h"
+#include "util/compat.h"
 
 static inline Oid
 role_or_caller(Oid role)
@@ -82,7 +82,7 @@ const char *
 privileges_explain(Reader *reader)
 {
 	const Analysis *analysis = &reader->definition->analysis;
-	uint64 changes = definitions_changes;
+	uint64 changes = catalog_changes;
 	ListCell *cell;
 
 	/* Its relations may be gone, in which case it is about to be replaced. */

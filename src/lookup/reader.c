@@ -13,13 +13,13 @@
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
-#include "catalog/notes.h"
-#include "catalog/transaction.h"
-#include "compat.h"
+#include "define/cleanups.h"
+#include "invalidate/notes.h"
+#include "load/variant.h"
 #include "lookup/privileges.h"
 #include "lookup/reader.h"
-#include "lookup/variant.h"
 #include "shmem/filter.h"
+#include "util/compat.h"
 
 /* Under a stream of invalidations, bypass rather than analyze for ever. */
 #define MAX_ATTEMPTS 4
@@ -34,7 +34,7 @@ create_reader(Definition *definition)
 	Reader *reader = palloc0(sizeof(Reader));
 
 	reader->definition = definition;
-	reader->key_salt = relation_salt(definition->relid);
+	reader->key_seed = relation_seed(definition->relid);
 	variant_init(reader);
 	MemoryContextSwitchTo(caller);
 
@@ -76,7 +76,7 @@ lock_dependencies(Oid relid)
 	if (!definition)
 		return NULL;
 	if (definition->reader &&
-		definition->reader->judged_in.epoch == definitions_epoch)
+		definition->reader->inputs.epoch == definitions_epoch)
 		return definition->reader;
 
 	relations = definition->analysis.relations;
@@ -97,7 +97,7 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 {
 	List *words = reader->definition->ddl_words;
 	uint64 fingerprint = reader->definition->analysis.fingerprint;
-	DdlReading reading = {reader->judged_in.ddl_activity, 0, fingerprint,
+	DdlReading reading = {reader->inputs.ddl_activity, 0, fingerprint,
 						  fingerprint};
 	ListCell *cell;
 
@@ -105,7 +105,7 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 	{
 		uint64 word = pg_atomic_read_u64((StampWord *) lfirst(cell));
 
-		if (!stamp_is_settled(word, &reader->verdict.horizon, snapshot))
+		if (!stamp_is_settled(word, &reader->verdict.bounds, snapshot))
 			return false;
 		reading.newest_word = Max(reading.newest_word, word);
 		reading.digest = hash_step(reading.digest, word);
@@ -136,9 +136,8 @@ take_in_ddl(Reader *reader, Snapshot snapshot)
 	const DdlReading *last = &reader->absorbed;
 	Verdict *verdict = &reader->verdict;
 
-	if ((last->digest == 0 ||
-		 last->activity != reader->judged_in.ddl_activity ||
-		 !stamp_is_before(last->newest_word, &verdict->horizon)) &&
+	if ((last->digest == 0 || last->activity != reader->inputs.ddl_activity ||
+		 !stamp_is_before(last->newest_word, &verdict->bounds)) &&
 		!read_ddl_words(reader, snapshot))
 		return false;
 
@@ -187,14 +186,14 @@ explain_own_writes(const Definition *definition)
 		return "this transaction has written something that the source may read";
 	if (definitions_have_own_ddl)
 		return "this transaction may have changed the catalogs";
-	if (transaction_has_invalidated(definition->relid))
+	if (cleanups_has_invalidated(definition->relid))
 		return "this transaction has invalidated the cache";
 	return NULL;
 }
 
 static const char *
-explain_standing_bypass(const Definition *definition, CacheId cache,
-						Snapshot snapshot, const Horizon *horizon)
+explain_standing_bypass(const Definition *definition, CacheSlot cache,
+						Snapshot snapshot, const SnapshotBounds *bounds)
 {
 	if (definition->bypass_reason)
 		return definition->bypass_reason;
@@ -205,7 +204,7 @@ explain_standing_bypass(const Definition *definition, CacheId cache,
 				   "replayed writes fire no triggers, so an exact cache "
 				   "cannot work on a standby" :
 				   NULL;
-	if (!stamps_cover(horizon))
+	if (!stamps_cover(bounds))
 		return "a transaction from before the server started is still open; "
 			   "see pg_prepared_xacts";
 	return NULL;
@@ -216,13 +215,13 @@ const char *
 reader_standing_bypass(const Definition *definition)
 {
 	Snapshot snapshot = GetActiveSnapshot();
-	Horizon horizon = stamp_horizon(snapshot);
-	CacheId cache =
-		definition->reader ? definition->reader->cache : (CacheId){0};
+	SnapshotBounds bounds = stamp_bounds(snapshot);
+	CacheSlot cache =
+		definition->reader ? definition->reader->cache : (CacheSlot){0};
 
 	if (segment_attached && !registry_is_current(cache))
 		cache = registry_claim(definition->relid);
-	return explain_standing_bypass(definition, cache, snapshot, &horizon);
+	return explain_standing_bypass(definition, cache, snapshot, &bounds);
 }
 
 static const char *
@@ -236,7 +235,7 @@ explain_bypass(Reader *reader, Snapshot snapshot, const char *access_problem)
 	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return "the snapshot is not an ordinary one";
 	if ((reason = explain_standing_bypass(reader->definition, reader->cache,
-										  snapshot, &verdict->horizon)))
+										  snapshot, &verdict->bounds)))
 		return reason;
 	if (access_problem)
 		return access_problem;
@@ -246,7 +245,7 @@ explain_bypass(Reader *reader, Snapshot snapshot, const char *access_problem)
 		return reason;
 	if (!take_in_ddl(reader, snapshot))
 		return DEFINITION_CHANGED;
-	if (!stamp_is_settled(reader->judged_in.whole_word, &verdict->horizon,
+	if (!stamp_is_settled(reader->inputs.whole_word, &verdict->bounds,
 						  snapshot))
 		return "the cache was invalidated by a transaction that the snapshot "
 			   "does not see";
@@ -277,12 +276,12 @@ attach_counters(Reader *reader)
 	if (segment_attached && !registry_is_current(reader->cache))
 	{
 		reader->cache = registry_claim(reader->definition->relid);
-		reader->tally_generation = 0;
+		reader->pending_xact = 0;
 	}
-	if (reader->tally_generation != notes_generation)
+	if (reader->pending_xact != notes_generation)
 	{
-		reader->tally = tally_open(reader->cache);
-		reader->tally_generation = notes_generation;
+		reader->pending = pendingcounts_open(reader->cache);
+		reader->pending_xact = notes_generation;
 	}
 }
 
@@ -291,12 +290,12 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 {
 	static uint64 verdict_count = 0;
 	const Definition *definition = reader->definition;
-	Circumstances *now = &reader->judged_in;
+	VerdictInputs *now = &reader->inputs;
 	Verdict *verdict = &reader->verdict;
 	const char *access_problem;
 
 	/* Until the epoch is set at the end, an error leaves no verdict behind. */
-	*now = (Circumstances){.xmin = snapshot->xmin,
+	*now = (VerdictInputs){.xmin = snapshot->xmin,
 						   .xmax = snapshot->xmax,
 						   .running_count = snapshot->xcnt,
 						   .snapshot_type = snapshot->snapshot_type,
@@ -313,7 +312,7 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 
 	access_problem = privileges_explain(reader);
 	*verdict = (Verdict){.is_permitted = access_problem == NULL,
-						 .horizon = stamp_horizon(snapshot)};
+						 .bounds = stamp_bounds(snapshot)};
 	verdict->bypass_reason = explain_bypass(reader, snapshot, access_problem);
 	verdict->may_store =
 		!verdict->bypass_reason && load_could_be_stored(reader);
@@ -349,7 +348,7 @@ reader_try_open(Oid relid)
 	if (!reader->definition->is_valid)
 	{
 		reader->verdict = (Verdict){.bypass_reason = DEFINITION_CHANGED};
-		reader->judged_in.epoch = 0;
+		reader->inputs.epoch = 0;
 	}
 	return reader;
 }
@@ -374,6 +373,6 @@ reader_open_uncached(Oid relid, List *key_attnos)
 	Reader *reader = create_reader(definition_uncached(relid, key_attnos));
 
 	reader->verdict.bypass_reason = DEFINITION_CHANGED;
-	reader->tally = tally_open(reader->cache);
+	reader->pending = pendingcounts_open(reader->cache);
 	return reader;
 }

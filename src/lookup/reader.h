@@ -8,9 +8,9 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/definition.h"
+#include "define/definition.h"
 #include "settings.h"
-#include "shmem/tally.h"
+#include "shmem/pendingcounts.h"
 
 /* What holds for one cache under one snapshot and role. */
 typedef struct Verdict
@@ -18,13 +18,13 @@ typedef struct Verdict
 	const char *bypass_reason; /* NULL if the cache may be used */
 	bool is_permitted;		   /* the caller may read all of the source */
 	bool may_store;
-	Horizon horizon;
+	SnapshotBounds bounds;
 	uint64 digest; /* of the definition, and the words that all keys share */
 	uint64 filter_tag; /* what its Bloom filter must have; zero for none */
 } Verdict;
 
 /* All that a verdict rests on. */
-typedef struct Circumstances
+typedef struct VerdictInputs
 {
 	uint64 epoch;
 	uint64 ddl_activity;
@@ -39,7 +39,7 @@ typedef struct Circumstances
 	CommandId command;
 	Oid role;
 	bool enabled;
-} Circumstances;
+} VerdictInputs;
 
 typedef struct DdlReading
 {
@@ -61,14 +61,14 @@ typedef struct SettingsMemo
 typedef struct Reader
 {
 	Definition *definition;
-	Circumstances judged_in;
+	VerdictInputs inputs;
 	uint64 verdict_number;
 	Verdict verdict;
 
-	CacheId cache;
-	uint64 key_salt;
-	Tally *tally;
-	uint64 tally_generation;
+	CacheSlot cache;
+	uint64 key_seed;
+	PendingCounts *pending;
+	uint64 pending_xact;
 	bool is_flooded; /* the Bloom filter rejected the last key */
 
 	/* The DDL words as they were when this backend had caught up with them. */
@@ -105,7 +105,7 @@ extern const char *reader_standing_bypass(const Definition *definition);
 static inline bool
 reader_is_current(const Reader *reader)
 {
-	const Circumstances *then = &reader->judged_in;
+	const VerdictInputs *then = &reader->inputs;
 	const Definition *definition = reader->definition;
 	Snapshot snapshot = GetActiveSnapshot();
 

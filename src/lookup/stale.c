@@ -14,13 +14,13 @@
 #include "miscadmin.h"
 #include "utils/timeout.h"
 
-#include "catalog/attempt.h"
-#include "compat.h"
 #include "lookup/entry.h"
 #include "lookup/miss.h"
+#include "lookup/reloadinfo.h"
 #include "lookup/stale.h"
-#include "lookup/upkeep.h"
 #include "shmem/jobs.h"
+#include "util/compat.h"
+#include "util/subxact.h"
 
 /* A reload that the reader does itself. */
 typedef struct OwnReload
@@ -62,10 +62,10 @@ stale_is_dead(const CacheOptions *options, const EntryHeader *header)
 }
 
 static bool
-has_failed_since_asked(const Lookup *lookup, const Upkeep *upkeep)
+has_failed_since_asked(const Lookup *lookup, const ReloadInfo *info)
 {
 	return lookup->has_awaited_reload &&
-		   upkeep->retry_at > store_time(lookup->reload_asked_at);
+		   info->retry_at > store_time(lookup->reload_asked_at);
 }
 
 /*
@@ -77,18 +77,19 @@ stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
 {
 	const CacheOptions *options = request->definition->options;
 	const EntryHeader *header = &entry->header;
-	Upkeep *upkeep = entry_is_negative(header) ? NULL : upkeep_read(entry);
+	ReloadInfo *info =
+		entry_is_negative(header) ? NULL : reloadinfo_read(entry);
 	bool is_hot = entry->link.reads >= cachethru_k &&
 				  stale_is_within_hot_ttl(options, header);
 	const char *reason = NULL;
 	bool is_backing_off;
 
-	if (!upkeep || !(is_hot || is_within_stale_if_error(options, header)))
+	if (!info || !(is_hot || is_within_stale_if_error(options, header)))
 		return false;
-	is_backing_off = upkeep_is_backing_off(upkeep);
-	if (upkeep->failures > 0 &&
-		(is_hot || is_backing_off || has_failed_since_asked(lookup, upkeep)))
-		reason = upkeep->text;
+	is_backing_off = reloadinfo_is_backing_off(info);
+	if (info->failures > 0 &&
+		(is_hot || is_backing_off || has_failed_since_asked(lookup, info)))
+		reason = info->text;
 	else if (is_hot)
 		reason = "the entry is hot, and is being reloaded";
 	else if (lookup->reload_timed_out)
@@ -156,13 +157,13 @@ attempt_until(OwnReload *reload, TimestampTz deadline)
 	/* Inside another reload's source, that one's deadline counts. */
 	if (get_timeout_active(timer) || has_timed_out)
 	{
-		reload->error = attempt(run_own_reload, reload);
+		reload->error = subxact_try(run_own_reload, reload);
 		return true;
 	}
 	enable_timeout_at(timer, deadline);
 	PG_TRY();
 	{
-		reload->error = attempt(run_own_reload, reload);
+		reload->error = subxact_try(run_own_reload, reload);
 		stop_timer(timer);
 	}
 	PG_CATCH();
@@ -231,8 +232,8 @@ reload_without_worker(const Request *request, List *lookups)
 	if (reload.error && is_readers_error(reload.error->sqlerrcode))
 		ReThrowError(reload.error);
 	if (reload.error && reload.count == 1)
-		upkeep_record_failure(&first->key, reload.error->message,
-							  request->definition->options->ttl);
+		reloadinfo_record_failure(&first->key, reload.error->message,
+								  request->definition->options->ttl);
 	first->reload_timed_out |= !is_in_time;
 	if (!is_in_time || reload.error)
 		return false;

@@ -12,11 +12,11 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "lookup/answer.h"
+#include "load/answer.h"
+#include "load/plans.h"
 #include "lookup/entry.h"
 #include "lookup/key.h"
 #include "lookup/miss.h"
-#include "lookup/plans.h"
 #include "lookup/verify.h"
 
 static int

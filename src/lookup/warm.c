@@ -11,8 +11,8 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
+#include "load/plans.h"
 #include "lookup/key.h"
-#include "lookup/plans.h"
 #include "lookup/warm.h"
 #include "shmem/progress.h"
 

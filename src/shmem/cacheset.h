@@ -14,7 +14,7 @@ typedef struct CacheSet
 } CacheSet;
 
 static inline void
-cacheset_add(CacheSet *set, CacheId cache)
+cacheset_add(CacheSet *set, CacheSlot cache)
 {
 	if (cache.generation == 0)
 		return;

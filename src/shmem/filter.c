@@ -68,7 +68,7 @@ struct Filter
 	pg_atomic_uint64 building;
 
 	FilterBasis basis; /* of the latest build that was tried */
-	CacheId cache;
+	CacheSlot cache;
 	pg_atomic_uint64 retry_at;
 	int64 refused_keys; /* if there was no room for them */
 	int shrink_delay;	/* ms */
@@ -105,7 +105,7 @@ filter_attach(bool create)
 }
 
 Filter *
-filter_of(CacheId cache)
+filter_of(CacheSlot cache)
 {
 	return &filters[cache.number];
 }
@@ -197,11 +197,11 @@ filter_add_scanned(Filter *filter, uint64 hash)
 
 /* Needs the lock. */
 static Filter *
-find_by_salt(uint64 salt)
+find_by_name(uint64 seed)
 {
 	for (int i = 0; i < registry_numbers_used(); i++)
 	{
-		if (filters[i].cache.generation != 0 && filters[i].basis.salt == salt)
+		if (filters[i].cache.generation != 0 && filters[i].basis.seed == seed)
 			return &filters[i];
 	}
 	return NULL;
@@ -209,12 +209,12 @@ find_by_salt(uint64 salt)
 
 /* Read filter_directory_version first, and ask again when it changes. */
 Filter *
-filter_find(uint64 salt)
+filter_find(uint64 seed)
 {
 	Filter *filter;
 
 	LWLockAcquire(lock, LW_SHARED);
-	filter = find_by_salt(salt);
+	filter = find_by_name(seed);
 	LWLockRelease(lock);
 	return filter;
 }
@@ -262,7 +262,7 @@ request_build(Filter *filter)
 
 /* Is there no need to build one with this tag? */
 bool
-filter_is_good(CacheId cache, uint64 tag)
+filter_is_good(CacheSlot cache, uint64 tag)
 {
 	Filter *filter = filter_of(cache);
 
@@ -292,7 +292,7 @@ filter_count_changes(Filter *filter, int64 added, int64 removed)
 
 /* A reader wants a filter with this tag: have one built if there is none. */
 void
-filter_demand(CacheId cache, uint64 tag)
+filter_demand(CacheSlot cache, uint64 tag)
 {
 	Filter *filter = filter_of(cache);
 
@@ -315,7 +315,7 @@ is_outdated(const Filter *filter)
 }
 
 bool
-filter_is_ready(CacheId cache)
+filter_is_ready(CacheSlot cache)
 {
 	Filter *filter = filter_of(cache);
 	bool is_ready;
@@ -329,7 +329,7 @@ filter_is_ready(CacheId cache)
 
 /* The size of a table that there was no room for, or zero. */
 int64
-filter_refused_keys(CacheId cache)
+filter_refused_keys(CacheSlot cache)
 {
 	return filter_of(cache)->refused_keys;
 }
@@ -424,9 +424,9 @@ retry_in(Filter *filter, int milliseconds)
 }
 
 static Span
-reserve(Filter *filter, CacheId cache, const FilterBasis *basis, int64 keys)
+reserve(Filter *filter, CacheSlot cache, const FilterBasis *basis, int64 keys)
 {
-	Filter *namesake = find_by_salt(basis->salt);
+	Filter *namesake = find_by_name(basis->seed);
 	Span span = {0};
 
 	if (pg_atomic_read_u64(&filter->tag) != basis->tag)
@@ -455,7 +455,7 @@ reserve(Filter *filter, CacheId cache, const FilterBasis *basis, int64 keys)
  * Publish an empty filter for about this many keys.  False if there is no room.
  */
 bool
-filter_begin(CacheId cache, const FilterBasis *basis, int64 keys)
+filter_begin(CacheSlot cache, const FilterBasis *basis, int64 keys)
 {
 	Filter *filter = filter_of(cache);
 	Span span = {0};
@@ -495,7 +495,7 @@ plan_next_build(Filter *filter)
  * small or too large for them.
  */
 bool
-filter_finish(CacheId cache, int64 keys, int64 unseen_keys)
+filter_finish(CacheSlot cache, int64 keys, int64 unseen_keys)
 {
 	Filter *filter = filter_of(cache);
 	bool fits = true;
@@ -522,7 +522,7 @@ filter_finish(CacheId cache, int64 keys, int64 unseen_keys)
 
 /* Call when a build ends, in whatever way. */
 void
-filter_abandon(CacheId cache)
+filter_abandon(CacheSlot cache)
 {
 	Filter *filter = filter_of(cache);
 
@@ -537,7 +537,7 @@ filter_abandon(CacheId cache)
 
 /* The cache has been retired, or no longer wants a filter. */
 void
-filter_release(CacheId cache)
+filter_release(CacheSlot cache)
 {
 	Filter *filter = filter_of(cache);
 
@@ -545,7 +545,7 @@ filter_release(CacheId cache)
 	deactivate(filter);
 	pg_atomic_write_u64(&filter->building, 0);
 	pg_atomic_write_u64(&filter->retry_at, 0);
-	filter->cache = (CacheId){0};
+	filter->cache = (CacheSlot){0};
 	filter->refused_keys = 0;
 	pg_atomic_fetch_add_u32(filter_directory_version, 1);
 	LWLockRelease(lock);

@@ -13,7 +13,7 @@ typedef struct Filter Filter;
 /* What a filter is built under, and must be read under. */
 typedef struct FilterBasis
 {
-	uint64 salt; /* by which writers find it */
+	uint64 seed; /* by which writers find it */
 	uint64 tag;	 /* of the definition and its relations' DDL; never zero */
 	StampWord *source_word;
 	uint64 source_stamp;
@@ -22,29 +22,29 @@ typedef struct FilterBasis
 extern void filter_attach(bool create);
 extern Size filter_memory(void);
 extern Size filter_memory_used(void);
-extern Filter *filter_of(CacheId cache);
+extern Filter *filter_of(CacheSlot cache);
 
 /* For readers. */
 extern bool filter_rejects(Filter *filter, uint64 tag, uint64 hash);
-extern void filter_demand(CacheId cache, uint64 tag);
-extern bool filter_is_ready(CacheId cache);
-extern int64 filter_refused_keys(CacheId cache);
+extern void filter_demand(CacheSlot cache, uint64 tag);
+extern bool filter_is_ready(CacheSlot cache);
+extern int64 filter_refused_keys(CacheSlot cache);
 
 /* For writers. */
 extern pg_atomic_uint32 *filter_directory_version;
-extern Filter *filter_find(uint64 salt);
+extern Filter *filter_find(uint64 seed);
 extern bool filter_add(Filter *filter, uint64 hash);
 extern void filter_disable(Filter *filter);
 extern void filter_count_changes(Filter *filter, int64 added, int64 removed);
 
 /* For the worker that builds one. */
-extern bool filter_is_good(CacheId cache, uint64 tag);
-extern bool filter_begin(CacheId cache, const FilterBasis *basis, int64 keys);
+extern bool filter_is_good(CacheSlot cache, uint64 tag);
+extern bool filter_begin(CacheSlot cache, const FilterBasis *basis, int64 keys);
 extern void filter_add_scanned(Filter *filter, uint64 hash);
-extern bool filter_finish(CacheId cache, int64 keys, int64 unseen_keys);
-extern void filter_abandon(CacheId cache);
+extern bool filter_finish(CacheSlot cache, int64 keys, int64 unseen_keys);
+extern void filter_abandon(CacheSlot cache);
 extern void filter_request_outdated(void);
 
-extern void filter_release(CacheId cache);
+extern void filter_release(CacheSlot cache);
 
 #endif

@@ -20,10 +20,10 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "compat.h"
 #include "settings.h"
 #include "shmem/flight.h"
 #include "shmem/segment.h"
+#include "util/compat.h"
 
 #define SIGNALS 256
 

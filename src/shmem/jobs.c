@@ -3,7 +3,7 @@
  *		Work that is waiting for background workers, and who is doing it.
  *
  * Readers ask for the same thing again and again, so they check without the
- * lock whether it has been asked for already.  The lock guards the seats and
+ * lock whether it has been asked for already.  The lock guards the slots and
  * all changes to the reloads.  Nothing here is needed for a right answer: a
  * request that is lost leaves a reader to load for itself.
  */
@@ -16,10 +16,10 @@
 #include "storage/latch.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
 #include "settings.h"
 #include "shmem/jobs.h"
 #include "shmem/segment.h"
+#include "util/compat.h"
 
 #define TIMED_KINDS (JOB_FILTER + 1)
 
@@ -45,9 +45,9 @@
 typedef struct Reload
 {
 	pg_atomic_uint64 hash; /* of the key; zero if this is free */
-	CacheId cache;
+	CacheSlot cache;
 	TimestampTz since; /* when it was requested, or taken if it has been */
-	int seat;		   /* of the worker that has taken it, or -1 */
+	int slot;		   /* of the worker that has taken it, or -1 */
 } Reload;
 
 typedef enum ReloadStatus
@@ -57,14 +57,14 @@ typedef enum ReloadStatus
 	RELOAD_ABSENT /* it has ended, or there is no worker for it */
 } ReloadStatus;
 
-typedef struct SeatState
+typedef struct WorkerState
 {
 	bool is_taken;
 	uint32 ticket;
 	Job job;
 	pid_t pid; /* zero until the worker has started */
 	bool is_busy;
-} SeatState;
+} WorkerState;
 
 typedef struct JobState
 {
@@ -72,11 +72,11 @@ typedef struct JobState
 	Latch *volatile launcher;
 	ConditionVariable reload_requested;
 	ConditionVariable reload_done;
-	bool needs_seat; /* so that lingering workers leave */
+	bool needs_slot; /* so that lingering workers leave */
 	Oid cleared_database;
 	TimestampTz cleared_at;
 	TimestampTz start_failed_at;
-	SeatState seats[MAX_WORKERS];
+	WorkerState slots[MAX_WORKERS];
 	Reload reloads[RELOADS];
 } JobState;
 
@@ -113,14 +113,14 @@ wake_launcher(void)
 }
 
 static inline bool
-is_same_cache(CacheId a, CacheId b)
+is_same_cache(CacheSlot a, CacheSlot b)
 {
 	return a.number == b.number && a.generation == b.generation;
 }
 
 /* Have a refresh or a filter build start by this time.  Cannot fail. */
 void
-jobs_request(CacheId cache, JobKind kind, TimestampTz due)
+jobs_request(CacheSlot cache, JobKind kind, TimestampTz due)
 {
 	pg_atomic_uint64 *scheduled = &schedules[cache.number].due[kind];
 	uint64 wanted = Max(due, 1);
@@ -151,7 +151,7 @@ find_reload(uint64 key_hash, uint64 hash)
 }
 
 void
-jobs_request_reload(CacheId cache, uint64 hash)
+jobs_request_reload(CacheSlot cache, uint64 hash)
 {
 	Reload *reload = NULL;
 
@@ -162,7 +162,7 @@ jobs_request_reload(CacheId cache, uint64 hash)
 	{
 		reload->cache = cache;
 		reload->since = GetCurrentTimestamp();
-		reload->seat = -1;
+		reload->slot = -1;
 		pg_write_barrier();
 		pg_atomic_write_u64(&reload->hash, hash);
 	}
@@ -177,15 +177,15 @@ jobs_request_reload(CacheId cache, uint64 hash)
 
 /* Needs the lock.  For reloads, only_idle counts those free to take one. */
 static bool
-has_worker(CacheId cache, JobKind kind, bool only_idle)
+has_worker(CacheSlot cache, JobKind kind, bool only_idle)
 {
 	for (int i = 0; i < MAX_WORKERS; i++)
 	{
-		const SeatState *seat = &state->seats[i];
+		const WorkerState *slot = &state->slots[i];
 
-		if (seat->is_taken && seat->job.kind == kind &&
-			is_same_cache(seat->job.cache, cache) &&
-			!(only_idle && seat->is_busy))
+		if (slot->is_taken && slot->job.kind == kind &&
+			is_same_cache(slot->job.cache, cache) &&
+			!(only_idle && slot->is_busy))
 			return true;
 	}
 	return false;
@@ -200,37 +200,37 @@ must_keep_away(Oid database)
 									   KEEP_AWAY_MS);
 }
 
-/* Needs the lock.  Counts idle workers' seats too, since they make way. */
+/* Needs the lock.  Counts idle workers' slots too, since they make way. */
 static int
-count_available_seats(void)
+count_available_slots(void)
 {
 	int count = 0;
 
 	for (int i = 0; i < cachethru_max_workers; i++)
 	{
-		const SeatState *seat = &state->seats[i];
+		const WorkerState *slot = &state->slots[i];
 
-		count += !seat->is_taken || (seat->job.kind == JOB_RELOAD &&
-									 seat->pid != 0 && !seat->is_busy);
+		count += !slot->is_taken || (slot->job.kind == JOB_RELOAD &&
+									 slot->pid != 0 && !slot->is_busy);
 	}
 	return count;
 }
 
-/* Needs the lock.  One cache's reloads leave the last seat to other jobs. */
+/* Needs the lock.  One cache's reloads leave the last slot to other jobs. */
 static bool
-has_seat_for_reload(CacheId cache)
+has_slot_for_reload(CacheSlot cache)
 {
-	return count_available_seats() >
+	return count_available_slots() >
 		   (has_worker(cache, JOB_RELOAD, false) ? 1 : 0);
 }
 
 /* Needs the lock.  Will a reload be taken without waiting for another job? */
 static bool
-is_worker_coming(CacheId cache, TimestampTz now)
+is_worker_coming(CacheSlot cache, TimestampTz now)
 {
 	if (has_worker(cache, JOB_RELOAD, true))
 		return true;
-	return state->launcher && has_seat_for_reload(cache) &&
+	return state->launcher && has_slot_for_reload(cache) &&
 		   !must_keep_away(MyDatabaseId) &&
 		   TimestampDifferenceExceeds(state->start_failed_at, now, RETRY_MS);
 }
@@ -246,7 +246,7 @@ reload_status(uint64 hash, TimestampTz asked_at, int timeout)
 		return RELOAD_ABSENT;
 
 	/* Those who come late to a load that hangs do not wait anew. */
-	if (reload->seat >= 0)
+	if (reload->slot >= 0)
 		return TimestampDifferenceExceeds(Min(reload->since, asked_at), now,
 										  timeout) ?
 				   RELOAD_TIMED_OUT :
@@ -286,19 +286,19 @@ jobs_await_reload(uint64 hash, TimestampTz asked_at, int timeout)
 
 /* Needs the lock exclusively. */
 static void
-drop_waiting_reloads(CacheId cache)
+drop_waiting_reloads(CacheSlot cache)
 {
 	for (int i = 0; i < RELOADS; i++)
 	{
 		if (state->reloads[i].cache.number == cache.number &&
-			state->reloads[i].seat < 0)
+			state->reloads[i].slot < 0)
 			pg_atomic_write_u64(&state->reloads[i].hash, 0);
 	}
 }
 
 /* The cache has been retired. */
 void
-jobs_forget(CacheId cache)
+jobs_forget(CacheSlot cache)
 {
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	for (int kind = 0; kind < TIMED_KINDS; kind++)
@@ -318,11 +318,11 @@ stop_workers(Oid database)
 	state->cleared_at = GetCurrentTimestamp();
 	for (int i = 0; i < MAX_WORKERS; i++)
 	{
-		SeatState *seat = &state->seats[i];
+		WorkerState *slot = &state->slots[i];
 
-		if (!seat->is_taken || seat->job.database != database || seat->pid == 0)
+		if (!slot->is_taken || slot->job.database != database || slot->pid == 0)
 			continue;
-		(void) kill(seat->pid, SIGTERM);
+		(void) kill(slot->pid, SIGTERM);
 		has_workers = true;
 	}
 	LWLockRelease(&state->lock);
@@ -356,36 +356,36 @@ jobs_set_launcher(bool is_running)
 
 	/* Only the launcher that started these would notice if they never came. */
 	for (int i = 0; i < MAX_WORKERS; i++)
-		state->seats[i].is_taken &= state->seats[i].pid != 0;
+		state->slots[i].is_taken &= state->slots[i].pid != 0;
 	LWLockRelease(&state->lock);
 }
 
 /* Needs the lock exclusively. */
 static bool
-take_seat(const Job *job, Seat *seat)
+take_slot(const Job *job, WorkerSlot *slot)
 {
 	for (int i = 0; i < cachethru_max_workers; i++)
 	{
-		SeatState *free = &state->seats[i];
+		WorkerState *free = &state->slots[i];
 
 		if (free->is_taken)
 			continue;
-		*free = (SeatState){
+		*free = (WorkerState){
 			.is_taken = true, .ticket = free->ticket + 1, .job = *job};
-		*seat = (Seat){i, free->ticket};
+		*slot = (WorkerSlot){i, free->ticket};
 		return true;
 	}
-	state->needs_seat = true;
+	state->needs_slot = true;
 	return false;
 }
 
 bool
-jobs_take_seat(const Job *job, Seat *seat)
+jobs_take_slot(const Job *job, WorkerSlot *slot)
 {
 	bool is_taken;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	is_taken = take_seat(job, seat);
+	is_taken = take_slot(job, slot);
 	LWLockRelease(&state->lock);
 	return is_taken;
 }
@@ -414,12 +414,12 @@ find_due(Job *job, TimestampTz *earliest, TimestampTz now)
 		Reload *reload = &state->reloads[i];
 		TimestampTz due = reload->since;
 
-		if (pg_atomic_read_u64(&reload->hash) == 0 || reload->seat >= 0 ||
+		if (pg_atomic_read_u64(&reload->hash) == 0 || reload->slot >= 0 ||
 			has_worker(reload->cache, JOB_RELOAD, true))
 			continue;
 		if (has_worker(reload->cache, JOB_RELOAD, false))
 		{
-			if (!has_seat_for_reload(reload->cache))
+			if (!has_slot_for_reload(reload->cache))
 				continue;
 			due = Max(now, TimestampTzPlusMilliseconds(due, POLL_MS));
 		}
@@ -453,20 +453,20 @@ find_due(Job *job, TimestampTz *earliest, TimestampTz now)
 }
 
 /*
- * Give the most urgent job a seat.  If none is due, lowers *next_due to when
- * one will be.  When a seat is freed, the launcher is woken.
+ * Give the most urgent job a slot.  If none is due, lowers *next_due to when
+ * one will be.  When a slot is freed, the launcher is woken.
  */
 bool
-jobs_take_due(Job *job, Seat *seat, TimestampTz *next_due)
+jobs_take_due(Job *job, WorkerSlot *slot, TimestampTz *next_due)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz earliest = *next_due;
 	bool is_taken = false;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	state->needs_seat = false;
+	state->needs_slot = false;
 	if (find_due(job, &earliest, now) && earliest <= now)
-		is_taken = take_seat(job, seat);
+		is_taken = take_slot(job, slot);
 	else
 		*next_due = earliest;
 	if (is_taken && job->kind < TIMED_KINDS)
@@ -475,39 +475,39 @@ jobs_take_due(Job *job, Seat *seat, TimestampTz *next_due)
 	return is_taken;
 }
 
-/* Needs the lock.  Returns NULL if the seat has passed on. */
-static SeatState *
-held_seat(Seat seat)
+/* Needs the lock.  Returns NULL if the slot has passed on. */
+static WorkerState *
+held_slot(WorkerSlot slot)
 {
-	SeatState *held = &state->seats[seat.number];
+	WorkerState *held = &state->slots[slot.number];
 
-	return held->is_taken && held->ticket == seat.ticket ? held : NULL;
+	return held->is_taken && held->ticket == slot.ticket ? held : NULL;
 }
 
 /* Needs the lock exclusively. */
 static void
-finish_reloads(Seat seat)
+finish_reloads(WorkerSlot slot)
 {
 	for (int i = 0; i < RELOADS; i++)
 	{
-		if (state->reloads[i].seat == seat.number)
+		if (state->reloads[i].slot == slot.number)
 			pg_atomic_write_u64(&state->reloads[i].hash, 0);
 	}
 }
 
 /*
- * Give up a seat, if it is still held.  Unless its job is done, try it later.
+ * Give up a slot, if it is still held.  Unless its job is done, try it later.
  */
 void
-jobs_vacate(Seat seat, bool is_done)
+jobs_release_slot(WorkerSlot slot, bool is_done)
 {
-	SeatState *held;
+	WorkerState *held;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	if ((held = held_seat(seat)) != NULL)
+	if ((held = held_slot(slot)) != NULL)
 	{
 		held->is_taken = false;
-		finish_reloads(seat);
+		finish_reloads(slot);
 		if (!is_done && held->job.kind < TIMED_KINDS)
 			jobs_request(
 				held->job.cache, held->job.kind,
@@ -535,13 +535,13 @@ jobs_note_failed_start(void)
 
 /* Returns false if the worker should leave at once. */
 bool
-jobs_sit(Seat seat, Job *job)
+jobs_attach_worker(WorkerSlot slot, Job *job)
 {
-	SeatState *held;
+	WorkerState *held;
 	bool may_stay;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	held = held_seat(seat);
+	held = held_slot(slot);
 	may_stay = held && !must_keep_away(held->job.database);
 	if (may_stay)
 	{
@@ -554,16 +554,16 @@ jobs_sit(Seat seat, Job *job)
 
 /* Needs the lock exclusively. */
 static Reload *
-take_oldest_reload(Seat seat)
+take_oldest_reload(WorkerSlot slot)
 {
-	SeatState *own = &state->seats[seat.number];
+	WorkerState *own = &state->slots[slot.number];
 	Reload *oldest = NULL;
 
 	for (int i = 0; i < RELOADS; i++)
 	{
 		Reload *reload = &state->reloads[i];
 
-		if (pg_atomic_read_u64(&reload->hash) != 0 && reload->seat < 0 &&
+		if (pg_atomic_read_u64(&reload->hash) != 0 && reload->slot < 0 &&
 			is_same_cache(reload->cache, own->job.cache) &&
 			(!oldest || reload->since < oldest->since))
 			oldest = reload;
@@ -571,7 +571,7 @@ take_oldest_reload(Seat seat)
 	own->is_busy = oldest != NULL;
 	if (oldest)
 	{
-		oldest->seat = seat.number;
+		oldest->slot = slot.number;
 		oldest->since = GetCurrentTimestamp();
 	}
 	return oldest;
@@ -581,14 +581,14 @@ take_oldest_reload(Seat seat)
  * Finish the worker's last reload and take the next.  False if it should exit.
  */
 bool
-jobs_next_reload(Seat seat, uint64 *hash)
+jobs_next_reload(WorkerSlot slot, uint64 *hash)
 {
 	TimestampTz started = GetCurrentTimestamp();
 	bool should_leave = false;
 	Reload *reload = NULL;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	finish_reloads(seat);
+	finish_reloads(slot);
 	LWLockRelease(&state->lock);
 	ConditionVariableBroadcast(&state->reload_done);
 
@@ -597,10 +597,10 @@ jobs_next_reload(Seat seat, uint64 *hash)
 	{
 		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 
-		/* Make way for a job that needs a seat, but do one reload first. */
-		should_leave = state->needs_seat;
+		/* Make way for a job that needs a slot, but do one reload first. */
+		should_leave = state->needs_slot;
 		if ((!should_leave || *hash == 0) &&
-			(reload = take_oldest_reload(seat)) != NULL)
+			(reload = take_oldest_reload(slot)) != NULL)
 			*hash = pg_atomic_read_u64(&reload->hash);
 		LWLockRelease(&state->lock);
 

@@ -23,34 +23,34 @@ typedef struct Job
 	JobKind kind;
 	Oid database;
 	Oid relid;
-	CacheId cache;
+	CacheSlot cache;
 } Job;
 
 /* A place for one worker.  The ticket tells its holders apart. */
-typedef struct Seat
+typedef struct WorkerSlot
 {
 	int number;
 	uint32 ticket;
-} Seat;
+} WorkerSlot;
 
 extern void jobs_attach(bool create);
 
 /* For anyone. */
-extern void jobs_request(CacheId cache, JobKind kind, TimestampTz due);
-extern void jobs_request_reload(CacheId cache, uint64 hash);
+extern void jobs_request(CacheSlot cache, JobKind kind, TimestampTz due);
+extern void jobs_request_reload(CacheSlot cache, uint64 hash);
 extern bool jobs_await_reload(uint64 hash, TimestampTz asked_at, int timeout);
-extern void jobs_forget(CacheId cache);
+extern void jobs_forget(CacheSlot cache);
 extern void jobs_clear_database(Oid database);
 
 /* For the launcher. */
 extern void jobs_set_launcher(bool is_running);
-extern bool jobs_take_due(Job *job, Seat *seat, TimestampTz *next_due);
-extern bool jobs_take_seat(const Job *job, Seat *seat);
+extern bool jobs_take_due(Job *job, WorkerSlot *slot, TimestampTz *next_due);
+extern bool jobs_take_slot(const Job *job, WorkerSlot *slot);
 extern void jobs_note_failed_start(void);
-extern void jobs_vacate(Seat seat, bool is_done);
+extern void jobs_release_slot(WorkerSlot slot, bool is_done);
 
 /* For a worker. */
-extern bool jobs_sit(Seat seat, Job *job);
-extern bool jobs_next_reload(Seat seat, uint64 *hash);
+extern bool jobs_attach_worker(WorkerSlot slot, Job *job);
+extern bool jobs_next_reload(WorkerSlot slot, uint64 *hash);
 
 #endif

@@ -66,14 +66,14 @@ registry_attach(bool create)
 	memset(records, 0, sizeof(Record) * registry_capacity());
 }
 
-static CacheId
+static CacheSlot
 id_of(int number)
 {
-	return (CacheId){number, pg_atomic_read_u32(&holders[number].generation)};
+	return (CacheSlot){number, pg_atomic_read_u32(&holders[number].generation)};
 }
 
 /* Needs the lock. */
-static CacheId
+static CacheSlot
 find_holder(Oid database, Oid relid)
 {
 	for (int i = 0; i < registry->ever_used; i++)
@@ -82,14 +82,14 @@ find_holder(Oid database, Oid relid)
 			(holders[i].relid == relid || !OidIsValid(relid)))
 			return id_of(i);
 	}
-	return (CacheId){0};
+	return (CacheSlot){0};
 }
 
 /* With an invalid relid, finds any cache of the database. */
-CacheId
+CacheSlot
 registry_find(Oid database, Oid relid)
 {
-	CacheId cache;
+	CacheSlot cache;
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	cache = find_holder(database, relid);
@@ -105,10 +105,10 @@ registry_numbers_used(void)
 }
 
 /* Returns no cache if the number is not held. */
-CacheId
+CacheSlot
 registry_holder(int number, Oid *database, Oid *relid)
 {
-	CacheId cache = {0};
+	CacheSlot cache = {0};
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	*database = holders[number].database;
@@ -128,7 +128,7 @@ clear_counters(uint16 number, Counter end)
 }
 
 /* Needs the lock exclusively. */
-static CacheId
+static CacheSlot
 take_free_record(Oid relid)
 {
 	for (int i = 0; i < registry_capacity(); i++)
@@ -142,14 +142,14 @@ take_free_record(Oid relid)
 		clear_counters(i, COUNTER_ENTRIES);
 		return id_of(i);
 	}
-	return (CacheId){0};
+	return (CacheSlot){0};
 }
 
 /* Find or make a cache's record.  Returns no cache if all are held. */
-CacheId
+CacheSlot
 registry_claim(Oid relid)
 {
-	CacheId cache;
+	CacheSlot cache;
 
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
 	cache = find_holder(MyDatabaseId, relid);
@@ -160,7 +160,7 @@ registry_claim(Oid relid)
 }
 
 bool
-registry_is_current(CacheId cache)
+registry_is_current(CacheSlot cache)
 {
 	return cache.generation != 0 &&
 		   cache.generation == id_of(cache.number).generation;
@@ -171,7 +171,7 @@ registry_is_current(CacheId cache)
  * those that it has, and then calls registry_free().
  */
 bool
-registry_retire(CacheId cache)
+registry_retire(CacheSlot cache)
 {
 	bool is_current;
 
@@ -187,7 +187,7 @@ registry_retire(CacheId cache)
 }
 
 void
-registry_free(CacheId cache)
+registry_free(CacheSlot cache)
 {
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
 	holders[cache.number].database = InvalidOid;

@@ -41,22 +41,22 @@ typedef enum Counter
 #define COUNTER_COUNT (COUNTER_BYTES + 1)
 
 /* Numbers are reused; the generation tells their holders apart. */
-typedef struct CacheId
+typedef struct CacheSlot
 {
 	uint16 number;
 	uint32 generation; /* zero if this is no cache */
-} CacheId;
+} CacheSlot;
 
 extern void registry_attach(bool create);
 extern int registry_capacity(void);
 
-extern CacheId registry_find(Oid database, Oid relid);
+extern CacheSlot registry_find(Oid database, Oid relid);
 extern int registry_numbers_used(void);
-extern CacheId registry_holder(int number, Oid *database, Oid *relid);
-extern CacheId registry_claim(Oid relid);
-extern bool registry_is_current(CacheId cache);
-extern bool registry_retire(CacheId cache);
-extern void registry_free(CacheId cache);
+extern CacheSlot registry_holder(int number, Oid *database, Oid *relid);
+extern CacheSlot registry_claim(Oid relid);
+extern bool registry_is_current(CacheSlot cache);
+extern bool registry_retire(CacheSlot cache);
+extern void registry_free(CacheSlot cache);
 
 extern void registry_add(uint16 number, Counter counter, int64 amount);
 extern int64 registry_read(uint16 number, Counter counter);

@@ -127,7 +127,7 @@ segment_reserve(void)
 void
 segment_retire_caches(Oid database, Oid relid, CacheSet *retired)
 {
-	CacheId cache;
+	CacheSlot cache;
 
 	while ((cache = registry_find(database, relid)).generation != 0)
 	{
@@ -146,7 +146,7 @@ segment_free_caches(const CacheSet *retired)
 	for (int number = 0; number < retired->limit; number++)
 	{
 		if (cacheset_has(retired, number))
-			registry_free((CacheId){.number = number});
+			registry_free((CacheSlot){.number = number});
 	}
 }
 

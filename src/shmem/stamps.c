@@ -21,10 +21,10 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "compat.h"
 #include "shmem/hash.h"
 #include "shmem/segment.h"
 #include "shmem/stamps.h"
+#include "util/compat.h"
 
 /* About one key word for each entry that the memory holds. */
 #define MEMORY_PER_KEY_WORD 256
@@ -200,28 +200,30 @@ own_xid(void)
 	return U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 }
 
-Horizon
-stamp_horizon(Snapshot snapshot)
+SnapshotBounds
+stamp_bounds(Snapshot snapshot)
 {
 	/* Any recent value will do, so spare every statement XidGenLock. */
 	uint64 next = ((volatile FullTransactionId *) &compat_next_xid)->value;
 
-	return (Horizon){widen(snapshot->xmin, next), widen(snapshot->xmax, next)};
+	return (SnapshotBounds){widen(snapshot->xmin, next),
+							widen(snapshot->xmax, next)};
 }
 
 /* The slow half of stamp_is_settled(). */
 pg_noinline bool
-stamp_members_finished(uint64 word, const Horizon *horizon, Snapshot snapshot)
+stamp_members_finished(uint64 word, const SnapshotBounds *bounds,
+					   Snapshot snapshot)
 {
 	Members members = decode(word);
 
 	/* A snapshot leaves out our own xid, and from recovery it has no xip. */
-	if (members.newest >= horizon->xmax || snapshot->takenDuringRecovery ||
+	if (members.newest >= bounds->xmax || snapshot->takenDuringRecovery ||
 		(own_xid() != 0 && is_member(&members, own_xid())))
 		return false;
 	for (uint32 i = 0; i < snapshot->xcnt; i++)
 	{
-		if (is_member(&members, widen(snapshot->xip[i], horizon->xmax)))
+		if (is_member(&members, widen(snapshot->xip[i], bounds->xmax)))
 			return false;
 	}
 	return true;
@@ -231,27 +233,27 @@ stamp_members_finished(uint64 word, const Horizon *horizon, Snapshot snapshot)
 static void
 keep_running(Members *kept, Members old, Snapshot snapshot)
 {
-	Horizon horizon = stamp_horizon(snapshot);
+	SnapshotBounds bounds = stamp_bounds(snapshot);
 
 	for (uint32 i = 0; i < snapshot->xcnt; i++)
 	{
-		uint64 xid = widen(snapshot->xip[i], horizon.xmax);
+		uint64 xid = widen(snapshot->xip[i], bounds.xmax);
 
 		if (is_member(&old, xid))
 			add_member(kept, xid);
 	}
-	if (old.newest < horizon.xmax)
+	if (old.newest < bounds.xmax)
 		return;
 
 	add_member(kept, old.newest);
 	if (old.wide)
 	{
-		uint64 first = Max(old.oldest, horizon.xmax);
+		uint64 first = Max(old.oldest, bounds.xmax);
 
 		add_member(kept, first);
 		kept->wide |= old.newest - first > 1;
 	}
-	else if (old.oldest >= horizon.xmax)
+	else if (old.oldest >= bounds.xmax)
 		add_member(kept, old.oldest);
 }
 
@@ -311,11 +313,11 @@ stamps_set_floor(void)
 
 /* Has every transaction that this snapshot could disagree about stamped? */
 bool
-stamps_cover(const Horizon *horizon)
+stamps_cover(const SnapshotBounds *bounds)
 {
 	stamps_set_floor();
-	return horizon->xmin >= pg_atomic_read_u64(&state->floor) &&
-		   horizon->xmax < MAX_XID;
+	return bounds->xmin >= pg_atomic_read_u64(&state->floor) &&
+		   bounds->xmax < MAX_XID;
 }
 
 /* Make statements that are under way read their DDL words again. */

@@ -14,11 +14,11 @@ typedef pg_atomic_uint64 StampWord;
 #define STAMP_NEWEST_SHIFT 20
 
 /* A snapshot's bounds as 64-bit transaction ids. */
-typedef struct Horizon
+typedef struct SnapshotBounds
 {
 	uint64 xmin;
 	uint64 xmax;
-} Horizon;
+} SnapshotBounds;
 
 extern void stamps_attach(bool create);
 extern Size stamps_memory(void);
@@ -27,13 +27,13 @@ extern StampWord *stamp_key_word(uint64 hash, uint32 neighbour);
 extern StampWord *stamp_claimed_word(uint64 hash);
 extern StampWord *stamp_relation_word(uint64 database_hash, Oid relid);
 
-extern Horizon stamp_horizon(Snapshot snapshot);
-extern bool stamp_members_finished(uint64 word, const Horizon *horizon,
+extern SnapshotBounds stamp_bounds(Snapshot snapshot);
+extern bool stamp_members_finished(uint64 word, const SnapshotBounds *bounds,
 								   Snapshot snapshot);
 extern void stamp_words(StampWord *const *words, int count);
 
 extern void stamps_set_floor(void);
-extern bool stamps_cover(const Horizon *horizon);
+extern bool stamps_cover(const SnapshotBounds *bounds);
 
 extern pg_atomic_uint64 *stamps_ddl_activity;
 extern void stamps_note_ddl_activity(void);
@@ -63,17 +63,17 @@ stamp_word_at(uint32 number)
  * Is every writer of this word older than all that the snapshot sees running?
  */
 static inline bool
-stamp_is_before(uint64 word, const Horizon *horizon)
+stamp_is_before(uint64 word, const SnapshotBounds *bounds)
 {
-	return word >> STAMP_NEWEST_SHIFT < horizon->xmin;
+	return word >> STAMP_NEWEST_SHIFT < bounds->xmin;
 }
 
 /* Does the snapshot see every writer of this word as finished? */
 static inline bool
-stamp_is_settled(uint64 word, const Horizon *horizon, Snapshot snapshot)
+stamp_is_settled(uint64 word, const SnapshotBounds *bounds, Snapshot snapshot)
 {
-	return likely(stamp_is_before(word, horizon)) ||
-		   stamp_members_finished(word, horizon, snapshot);
+	return likely(stamp_is_before(word, bounds)) ||
+		   stamp_members_finished(word, bounds, snapshot);
 }
 
 #endif

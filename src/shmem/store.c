@@ -586,7 +586,7 @@ store_remove(const StoreKey *key, uint64 loaded_at)
  * copy's hash has only the bits that the store uses.
  */
 static StoreKey *
-copy_key(const Partition *partition, Link link, CacheId cache)
+copy_key(const Partition *partition, Link link, CacheSlot cache)
 {
 	const EntryHeader *header = header_at(partition, link.chunk);
 	StoreKey *key;
@@ -604,7 +604,7 @@ copy_key(const Partition *partition, Link link, CacheId cache)
 
 /* Returns NULL if the cache has no entry with this hash. */
 StoreKey *
-store_key_by_hash(CacheId cache, uint64 hash)
+store_key_by_hash(CacheSlot cache, uint64 hash)
 {
 	const Partition *partition = partition_of(hash);
 	StoreKey *key = NULL;
@@ -621,7 +621,7 @@ store_key_by_hash(CacheId cache, uint64 hash)
 
 /* Copies of the keys of a cache's entries. */
 List *
-store_list_keys(CacheId cache)
+store_list_keys(CacheSlot cache)
 {
 	List *keys = NIL;
 

@@ -19,7 +19,7 @@ typedef struct StoreKey
 	uint64 hash;
 	const char *bytes;
 	uint16 size;
-	CacheId cache;
+	CacheSlot cache;
 } StoreKey;
 
 /* A value has these sections.  With the first two empty it is negative. */
@@ -27,7 +27,7 @@ typedef enum Section
 {
 	SECTION_ROWS,
 	SECTION_JSON,
-	SECTION_EXTRA /* a Reach if it is exact, and otherwise an Upkeep */
+	SECTION_EXTRA /* a JoinWords if it is exact, and otherwise an ReloadInfo */
 } Section;
 
 #define SECTION_COUNT 3
@@ -99,8 +99,8 @@ extern StoreResult store_put(const StoreKey *key, EntryHeader header,
 							 const void *const sections[SECTION_COUNT],
 							 PutRules rules);
 extern void store_remove(const StoreKey *key, uint64 loaded_at);
-extern StoreKey *store_key_by_hash(CacheId cache, uint64 hash);
-extern List *store_list_keys(CacheId cache);
+extern StoreKey *store_key_by_hash(CacheSlot cache, uint64 hash);
+extern List *store_list_keys(CacheSlot cache);
 extern void store_empty_caches(const CacheSet *caches);
 extern StoreUsage store_usage(void);
 

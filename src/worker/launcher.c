@@ -21,10 +21,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
 #include "shmem/filter.h"
 #include "shmem/jobs.h"
 #include "shmem/segment.h"
+#include "util/compat.h"
 #include "worker/launcher.h"
 #include "worker/worker.h"
 
@@ -34,7 +34,7 @@
 
 typedef struct Launched
 {
-	Seat seat;
+	WorkerSlot slot;
 	BackgroundWorkerHandle *handle;
 } Launched;
 
@@ -118,26 +118,26 @@ is_database_in(DatabaseSet set, Oid database)
 
 /* Returns false if the server has no worker process to spare. */
 static bool
-launch(Seat seat)
+launch(WorkerSlot slot)
 {
 	BackgroundWorker process =
 		describe_process("cachethru worker", "cachethru_worker_main");
-	Launched *entry = &launched[seat.number];
+	Launched *entry = &launched[slot.number];
 
 	if (entry->handle)
 		pfree(entry->handle);
-	*entry = (Launched){seat, NULL};
-	memcpy(process.bgw_extra, &seat, sizeof(seat));
+	*entry = (Launched){slot, NULL};
+	memcpy(process.bgw_extra, &slot, sizeof(slot));
 	process.bgw_notify_pid = MyProcPid;
 	if (RegisterDynamicBackgroundWorker(&process, &entry->handle))
 		return true;
-	jobs_vacate(seat, false);
+	jobs_release_slot(slot, false);
 	jobs_note_failed_start();
 	pg_usleep(NO_PROCESS_PAUSE_MS * 1000L);
 	return false;
 }
 
-/* A worker gives up its own seat, unless it never got as far as taking it. */
+/* A worker gives up its own slot, unless it never got as far as taking it. */
 static void
 reap_workers(void)
 {
@@ -148,7 +148,7 @@ reap_workers(void)
 		if (!launched[i].handle ||
 			GetBackgroundWorkerPid(launched[i].handle, &pid) != BGWH_STOPPED)
 			continue;
-		jobs_vacate(launched[i].seat, false);
+		jobs_release_slot(launched[i].slot, false);
 		pfree(launched[i].handle);
 		launched[i].handle = NULL;
 	}
@@ -158,24 +158,24 @@ static void
 launch_due_jobs(TimestampTz *next_due)
 {
 	Job job;
-	Seat seat;
+	WorkerSlot slot;
 
-	while (jobs_take_due(&job, &seat, next_due))
+	while (jobs_take_due(&job, &slot, next_due))
 	{
 		if (is_database_in(DATABASES_OPEN, job.database))
 		{
-			if (!launch(seat))
+			if (!launch(slot))
 				break;
 		}
 		else if (is_database_in(DATABASES_ALL, job.database))
 		{
 			/* Sessions that are still connected go on using its caches. */
-			jobs_vacate(seat, false);
+			jobs_release_slot(slot, false);
 		}
 		else
 		{
 			/* A standby learns only here that a database was dropped. */
-			jobs_vacate(seat, true);
+			jobs_release_slot(slot, true);
 			segment_release_caches(job.database, InvalidOid);
 		}
 	}
@@ -188,9 +188,9 @@ launch_surveys(List *databases)
 	while (databases != NIL)
 	{
 		Job job = {.kind = JOB_SURVEY, .database = linitial_oid(databases)};
-		Seat seat;
+		WorkerSlot slot;
 
-		if (!jobs_take_seat(&job, &seat) || !launch(seat))
+		if (!jobs_take_slot(&job, &slot) || !launch(slot))
 			break;
 		databases = list_delete_first(databases);
 	}

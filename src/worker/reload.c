@@ -12,10 +12,10 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "catalog/identity.h"
 #include "lookup/key.h"
+#include "lookup/reloadinfo.h"
 #include "lookup/stale.h"
-#include "lookup/upkeep.h"
+#include "util/runas.h"
 #include "worker/worker.h"
 
 /* An entry stops being refreshed after this many periods with no reader. */
@@ -33,7 +33,7 @@ typedef struct Reloading
 	/* The entry at hand; with no key, the one that the owner would get. */
 	StoreKey *key;
 	EntryHeader header;
-	Upkeep *upkeep;
+	ReloadInfo *info;
 	uint8 idle_refreshes;
 } Reloading;
 
@@ -49,20 +49,20 @@ read_options(void *argument)
 }
 
 /* Everything that this changes lasts until the outer identity is restored. */
-static Identity
+static SavedRole
 become_reader(const Reloading *reloading)
 {
-	const Upkeep *upkeep = reloading->upkeep;
-	bool is_shared = !upkeep || !OidIsValid(upkeep->role);
-	Oid role = is_shared ? identity_owner(reloading->job->relid) : upkeep->role;
+	const ReloadInfo *info = reloading->info;
+	bool is_shared = !info || !OidIsValid(info->role);
+	Oid role = is_shared ? relation_owner(reloading->job->relid) : info->role;
 
-	if (upkeep)
-		upkeep_apply_settings(upkeep);
+	if (info)
+		reloadinfo_apply_settings(info);
 	(void) set_config_option(
 		"session_authorization",
-		GetUserNameFromId(is_shared ? role : upkeep->session_role, false),
+		GetUserNameFromId(is_shared ? role : info->session_role, false),
 		PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
-	return identity_assume(role, SECURITY_RESTRICTED_OPERATION);
+	return runas_begin(role, SECURITY_RESTRICTED_OPERATION);
 }
 
 static void
@@ -76,8 +76,8 @@ load_as_reader(Reloading *reloading)
 				 PURPOSE_RELOAD);
 	request.not_before = reloading->started;
 	request.idle_refreshes = reloading->idle_refreshes;
-	if (reloading->upkeep)
-		request.setter = reloading->upkeep->setter;
+	if (reloading->info)
+		request.setter = reloading->info->setter;
 	if (!request.verdict.may_store)
 	{
 		reloading->was_held_off |= request.verdict.is_permitted &&
@@ -92,7 +92,7 @@ load_as_reader(Reloading *reloading)
 		key_begin(&lookup, 0);
 		if (request.definition->analysis.key_count > 0 ||
 			(key_encode(&request, &lookup) && store_find(&lookup.key, &entry) &&
-			 upkeep_is_backing_off(upkeep_read(&entry))))
+			 reloadinfo_is_backing_off(reloadinfo_read(&entry))))
 			return;
 	}
 	else if (!key_decode(&request, reloading->key, &lookup) ||
@@ -107,14 +107,14 @@ run_reload(void *argument)
 {
 	Reloading *reloading = argument;
 	int settings_level = NewGUCNestLevel();
-	Identity worker;
+	SavedRole worker;
 
 	reader_lock(reloading->job->relid);
 	if (label_read(reloading->job->relid))
 	{
 		worker = become_reader(reloading);
 		load_as_reader(reloading);
-		identity_restore(worker);
+		runas_end(worker);
 	}
 	AtEOXact_GUC(false, settings_level);
 }
@@ -136,8 +136,8 @@ reload(Reloading *reloading)
 	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
 		store_remove(reloading->key, reloading->header.loaded_at);
 	else
-		upkeep_record_failure(reloading->key, error->message,
-							  reloading->options.ttl);
+		reloadinfo_record_failure(reloading->key, error->message,
+								  reloading->options.ttl);
 }
 
 static bool
@@ -147,17 +147,17 @@ find_entry(Reloading *reloading, StoreKey *key, EntryRef *entry)
 	if (!key || !store_find(key, entry))
 		return false;
 	reloading->header = entry->header;
-	reloading->upkeep = upkeep_read(entry);
-	return reloading->upkeep && !upkeep_is_backing_off(reloading->upkeep);
+	reloading->info = reloadinfo_read(entry);
+	return reloading->info && !reloadinfo_is_backing_off(reloading->info);
 }
 
 void
-reload_entries(const Job *job, Seat seat)
+reload_entries(const Job *job, WorkerSlot slot)
 {
 	MemoryContext context = CurrentMemoryContext;
 	uint64 hash = 0;
 
-	while (jobs_next_reload(seat, &hash))
+	while (jobs_next_reload(slot, &hash))
 	{
 		Reloading reloading = {.job = job,
 							   .started = store_time(GetCurrentTimestamp())};
@@ -182,7 +182,7 @@ refresh_entry(Reloading *reloading, StoreKey *key)
 	int idle;
 
 	if (!find_entry(reloading, key, &entry))
-		return reloading->upkeep != NULL;
+		return reloading->info != NULL;
 
 	/* Keyless entries are pinned, so eviction would never clear these away. */
 	if (stale_is_dead(&reloading->options, &entry.header))
@@ -190,7 +190,7 @@ refresh_entry(Reloading *reloading, StoreKey *key)
 		store_remove(key, entry.header.loaded_at);
 		return false;
 	}
-	idle = entry.link.reads > 0 ? 0 : reloading->upkeep->idle_refreshes + 1;
+	idle = entry.link.reads > 0 ? 0 : reloading->info->idle_refreshes + 1;
 	if (idle > limit)
 		return reloading->options.key_count == 0;
 
@@ -222,7 +222,7 @@ refresh_entries(const Job *job)
 	is_in_use = reloading.options.key_count == 0;
 	foreach(cell, keys)
 	{
-		reloading.upkeep = NULL;
+		reloading.info = NULL;
 		is_in_use |= refresh_entry(&reloading, lfirst(cell));
 		MemoryContextReset(entry_context);
 	}
@@ -231,7 +231,7 @@ refresh_entries(const Job *job)
 	if (reloading.options.key_count == 0)
 	{
 		reloading.key = NULL;
-		reloading.upkeep = NULL;
+		reloading.info = NULL;
 		reloading.idle_refreshes = 0;
 		reload(&reloading);
 	}

@@ -18,12 +18,12 @@
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
-#include "catalog/label.h"
+#include "define/label.h"
 #include "worker/worker.h"
 
 #define CHECKS_PER_DEADLOCK_TIMEOUT 10
 
-static Seat seat;
+static WorkerSlot slot;
 static bool is_done;
 
 static TimeoutId lock_watch;
@@ -151,7 +151,7 @@ leave(int code, Datum argument)
 	/* FATAL leaves lock_watch running, and MyProc is about to be cleared. */
 	disable_all_timeouts(false);
 	LWLockReleaseAll();
-	jobs_vacate(seat, is_done);
+	jobs_release_slot(slot, is_done);
 }
 
 void
@@ -166,12 +166,12 @@ cachethru_worker_main(Datum argument)
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	memcpy(&seat, MyBgworkerEntry->bgw_extra, sizeof(seat));
+	memcpy(&slot, MyBgworkerEntry->bgw_extra, sizeof(slot));
 
-	/* Callbacks run in reverse, so the seat is held until we have left the
+	/* Callbacks run in reverse, so the slot is held until we have left the
 	 * database. */
 	on_shmem_exit(leave, 0);
-	if (!jobs_sit(seat, &job))
+	if (!jobs_attach_worker(slot, &job))
 		proc_exit(0);
 
 	worker_override_settings();
@@ -190,7 +190,7 @@ cachethru_worker_main(Datum argument)
 			is_done = build_filter(&job);
 			break;
 		case JOB_RELOAD:
-			reload_entries(&job, seat);
+			reload_entries(&job, slot);
 			is_done = true;
 			break;
 		case JOB_SURVEY:

@@ -14,7 +14,7 @@ use ViewGenerator qw(compare_views);
 # any.  The seed is one that catches the fault, and only saves time: if the
 # generator changes, the search goes on from there, and the log has the new one.
 my $FAULTS = <<'END';
-src/catalog/keymap.c
+src/analyze/keymap.c
 8 | a left join decides for both sides | join->jointype == JOIN_INNER | & || join->jointype == JOIN_LEFT
 96 | a right join decides for both sides | join->jointype == JOIN_INNER | & || join->jointype == JOIN_RIGHT
 23 | a full join decides for both sides | join->jointype == JOIN_INNER | & || join->jointype == JOIN_FULL
@@ -26,16 +26,16 @@ src/catalog/keymap.c
 112 | = ALL counts as IN | sublink->subLinkType == ANY_SUBLINK | sublink->testexpr
 12 | OR counts as AND | is_andclause(clause) | & || is_orclause(clause)
 
-src/catalog/keyexpr.c
+src/analyze/keyexpr.c
 204 | a key expression may hide NULLs | case T_RelabelType: | & case T_CoalesceExpr:
 
-src/lookup/reach.c
+src/load/joinwords.c
 1 | a join's last value is dropped | (int) qunique_arg( | -1 + &
 1 | only the first hop counts | table->is_joined && table->watch | & && !((Pin *) llast(table->anchor))->carrier->from->is_joined
 1 | only the last hop counts | table->is_joined && table->watch | & && table->carriers == NIL
 1 | only one partition is followed | list_length(step->leaves) | Min(&, 1)
 
-src/lookup/variant.c
+src/load/variant.c
 1 | roles share entries | if (analysis->reads_role) | if (false) | role
 1 | a setting's value is ignored | add_string(value); | add_string(""); | setting
 END

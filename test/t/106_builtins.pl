@@ -1,7 +1,7 @@
 # Every built-in function that is not IMMUTABLE has been reviewed, and
 # cache_create treats it as the review says.  When a new version of PostgreSQL
 # fails this, read each new function's source, put it in test/lib/builtins.txt,
-# and make src/catalog/builtins.c agree.
+# and make src/analyze/builtins.c agree.
 
 use strict;
 use warnings;

@@ -9,7 +9,7 @@
 
 #include "unit.h"
 
-#include "compat.h"
+#include "util/compat.h"
 
 static FullTransactionId next_xid;
 #undef compat_next_xid
@@ -216,16 +216,16 @@ static void
 look_up(ModelSnapshot *snapshot, ModelWord *word)
 {
 	SnapshotData data = server_form(snapshot);
-	Horizon horizon = stamp_horizon(&data);
+	SnapshotBounds bounds = stamp_bounds(&data);
 	uint64 value = pg_atomic_read_u64(&word->word);
 	Set visible = word->writers & snapshot->finished;
 	Members members = decode(value);
 
-	CHECK(horizon.xmin == snapshot->xmin && horizon.xmax == snapshot->xmax);
+	CHECK(bounds.xmin == snapshot->xmin && bounds.xmax == snapshot->xmax);
 	CHECK(!members.wide || may_be_wide(word->writers));
 
 	current = snapshot->owner;
-	if (!stamp_is_settled(value, &horizon, &data))
+	if (!stamp_is_settled(value, &bounds, &data))
 	{
 		/* A word that has been wide may also wait for older bystanders. */
 		CHECK(visible != word->writers ||

@@ -1,0 +1,259 @@
+/*
+ * ddlhooks.c
+ *		The hooks through which users' DDL and transaction commands are seen.
+ *
+ * They run in every database, with or without the extension.  So they leave it
+ * to the statement to look up its names and to raise its errors.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_trigger.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/syscache.h"
+
+#include "define/callers.h"
+#include "define/cleanups.h"
+#include "define/ddlhooks.h"
+#include "define/repair.h"
+#include "define/triggers.h"
+#include "define/twophase.h"
+#include "invalidate/ddlstamps.h"
+#include "shmem/jobs.h"
+#include "shmem/segment.h"
+#include "util/compat.h"
+#include "util/extension.h"
+
+static ProcessUtility_hook_type next_utility_hook;
+static object_access_hook_type next_access_hook;
+
+/* Labels do not go with their provider, and would break later restores. */
+static void
+remove_all_caches(void)
+{
+	ListCell *cell;
+
+	foreach(cell, label_list_sources())
+	{
+		label_remove(lfirst_oid(cell));
+		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId,
+						  lfirst_oid(cell));
+	}
+	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, InvalidOid);
+}
+
+static void
+object_dropped(Oid class, Oid object, int column)
+{
+	if (class == RelationRelationId && column == 0)
+	{
+		repair_note_drop(object);
+		if (segment_attached)
+			ddlstamps_note_drop(object);
+	}
+	else if (class == ExtensionRelationId && object == extension_oid())
+		remove_all_caches();
+}
+
+/* A new object is not visible yet, so one that is has been replaced. */
+static void
+object_changed(Oid class, Oid object, int column, bool is_create)
+{
+	Oid view;
+
+	if (class == RelationRelationId && column == 0)
+		repair_note_change(CHANGE_RELATION, object);
+	else if (class == RelationRelationId)
+		repair_note_change(is_create ? CHANGE_NEW_COLUMN : CHANGE_COLUMN,
+						   object);
+	else if (class == TriggerRelationId && !is_create)
+		repair_note_change(CHANGE_TRIGGER, object);
+	else if (class == ProcedureRelationId &&
+			 SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(object)))
+		repair_note_change(
+			is_create ? CHANGE_FUNCTION : CHANGE_FUNCTION_PROPERTY, object);
+	else if (class == RewriteRelationId && is_create &&
+			 (view = callers_view_of_rule(object)) != InvalidOid)
+		repair_note_change(CHANGE_VIEW, view);
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
+				 void *arg)
+{
+	if (next_access_hook)
+		next_access_hook(access, class, object, column, arg);
+	if (access != OAT_FUNCTION_EXECUTE && access != OAT_NAMESPACE_SEARCH)
+		ddlstamps_only_analyzed = false;
+
+	/* A database's OID can recur, and a copy keeps its relations' OIDs. */
+	if (class == DatabaseRelationId &&
+		(access == OAT_DROP || access == OAT_POST_CREATE))
+		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, object, InvalidOid);
+	else if (access == OAT_DROP)
+		object_dropped(class, object, column);
+	else if (access == OAT_TRUNCATE)
+		transaction_note_write();
+	else if (access == OAT_POST_ALTER || access == OAT_POST_CREATE)
+		object_changed(class, object, column, access == OAT_POST_CREATE);
+}
+
+/* The database that a command needs nobody to be connected to, if any. */
+static const char *
+database_to_clear(Node *statement)
+{
+	ListCell *cell;
+
+	if (IsA(statement, DropdbStmt))
+		return ((DropdbStmt *) statement)->dbname;
+	if (IsA(statement, RenameStmt) &&
+		((RenameStmt *) statement)->renameType == OBJECT_DATABASE)
+		return ((RenameStmt *) statement)->subname;
+	if (IsA(statement, AlterDatabaseStmt))
+		return ((AlterDatabaseStmt *) statement)->dbname;
+	if (!IsA(statement, CreatedbStmt))
+		return NULL;
+	foreach(cell, ((CreatedbStmt *) statement)->options)
+	{
+		DefElem *option = lfirst(cell);
+
+		if (strcmp(option->defname, "template") == 0 && option->arg)
+			return defGetString(option);
+	}
+	return "template1";
+}
+
+static bool
+has_createdb(void)
+{
+	HeapTuple role =
+		SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+
+	return role && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
+}
+
+static void
+clear_database(const char *name, bool is_copy)
+{
+	Oid database = get_database_oid(name, true);
+	HeapTuple tuple =
+		SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+
+	if (tuple &&
+		(has_privs_of_role(GetUserId(),
+						   ((Form_pg_database) GETSTRUCT(tuple))->datdba) ||
+		 (is_copy && has_createdb())))
+		jobs_clear_database(database);
+}
+
+/* Is it a VACUUM or an ANALYZE that has its transactions to itself? */
+static bool
+only_analyzes(Node *statement)
+{
+	ListCell *cell;
+
+	if (!IsA(statement, VacuumStmt) || IsTransactionBlock() ||
+		TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return false;
+	foreach(cell, ((VacuumStmt *) statement)->options)
+	{
+		if (strcmp(((DefElem *) lfirst(cell))->defname, "full") == 0)
+			return false;
+	}
+	return true;
+}
+
+static bool
+finishes_prepared(Node *statement)
+{
+	const TransactionStmt *command = (TransactionStmt *) statement;
+
+	return IsA(statement, TransactionStmt) && segment_attached &&
+		   (command->kind == TRANS_STMT_COMMIT_PREPARED ||
+			command->kind == TRANS_STMT_ROLLBACK_PREPARED) &&
+		   !RecoveryInProgress() && !IsTransactionBlock() &&
+		   !IsSubTransaction();
+}
+
+static void
+before_statement(Node *statement)
+{
+	const char *database = database_to_clear(statement);
+
+	if (database && segment_attached)
+		clear_database(database, IsA(statement, CreatedbStmt));
+	if (finishes_prepared(statement) &&
+		((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED)
+		ddlstamps_commit_prepared();
+	else if (IsA(statement, VariableSetStmt) &&
+			 ((VariableSetStmt *) statement)->kind == VAR_SET_MULTI &&
+			 strcmp(((VariableSetStmt *) statement)->name,
+					"TRANSACTION SNAPSHOT") == 0)
+		transaction_snapshot_is_imported = true;
+	else if (IsA(statement, CreateTrigStmt))
+		triggers_make_way((CreateTrigStmt *) statement);
+	else if (IsA(statement, AlterTableStmt) &&
+			 ((AlterTableStmt *) statement)->cmds != NIL)
+		triggers_prepare_attach((AlterTableStmt *) statement);
+}
+
+/* Defaults, constraints and the like are nothing to a trigger's arguments. */
+static bool
+may_change_columns(Node *statement)
+{
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt))
+		return true;
+	foreach(cell, ((AlterTableStmt *) statement)->cmds)
+	{
+		AlterTableType type = ((AlterTableCmd *) lfirst(cell))->subtype;
+
+		if (type == AT_AddColumn || type == AT_AlterColumnType)
+			return true;
+	}
+	return false;
+}
+
+static void
+on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
+		   ProcessUtilityContext context, ParamListInfo parameters,
+		   QueryEnvironment *environment, DestReceiver *receiver,
+		   QueryCompletion *completion)
+{
+	uint64 start = repair_before_statement();
+	bool columns_may_change = may_change_columns(plan->utilityStmt);
+	List *marked =
+		finishes_prepared(plan->utilityStmt) ? twophase_list_marked() : NIL;
+
+	ddlstamps_only_analyzed =
+		context == PROCESS_UTILITY_TOPLEVEL && only_analyzes(plan->utilityStmt);
+	before_statement(plan->utilityStmt);
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		plan, text, is_read_only, context, parameters, environment, receiver,
+		completion);
+
+	if (marked != NIL)
+		cleanups_finish_prepared(marked);
+	if (context != PROCESS_UTILITY_SUBCOMMAND)
+		repair_after_statement(start, columns_may_change);
+}
+
+void
+ddlhooks_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+	next_access_hook = object_access_hook;
+	object_access_hook = on_object_access;
+}

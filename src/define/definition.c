@@ -1,0 +1,499 @@
+/*
+ * definition.c
+ *		A backend's analyzed definitions, kept up to date by invalidation.
+ *
+ * A backend may hold thousands, so neither a message nor the end of a
+ * transaction visits any but those that it concerns.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "analyze/watch.h"
+#include "define/definition.h"
+#include "define/triggers.h"
+#include "invalidate/ddlstamps.h"
+
+/* Roles and search paths for which one source's analysis is kept. */
+#define MAX_KEPT_DEFINITIONS 16
+
+/* Relations are spread over these by OID. */
+#define INTEREST_BUCKETS 4096
+
+typedef struct DefinitionEntry
+{
+	Oid relid;		   /* hash key */
+	List *definitions; /* the newest first; several only if it parses_code */
+	bool needs_sweep;
+	slist_node sweep_node;
+} DefinitionEntry;
+
+/* A relation whose invalidation ends a definition. */
+typedef struct Interest
+{
+	dlist_node node;
+	Oid relid;
+	Definition *definition;
+} Interest;
+
+uint64 catalog_changes = 1;
+uint64 definitions_epoch = 1;
+bool definitions_have_own_ddl = false;
+
+static uint64 type_changes;
+static uint64 role_changes;
+
+static HTAB *definitions;
+static DefinitionEntry *last_entry; /* spares most statements a search */
+static slist_head unswept_entries;
+
+/* Each valid definition is in one of these, and the built ones have interests.
+ */
+static dlist_head unbuilt_definitions;
+static dlist_head built_definitions;
+static dlist_head interests[INTEREST_BUCKETS];
+
+static void
+sweep_later(DefinitionEntry *entry)
+{
+	if (!entry->needs_sweep)
+		slist_push_head(&unswept_entries, &entry->sweep_node);
+	entry->needs_sweep = true;
+}
+
+static void
+invalidate(Definition *definition)
+{
+	ListCell *cell;
+
+	if (!definition->is_valid)
+		return;
+	definition->is_valid = false;
+	dlist_delete(&definition->node);
+	foreach(cell, definition->interests)
+		dlist_delete(&((Interest *) lfirst(cell))->node);
+	sweep_later(definition->entry);
+}
+
+static void
+invalidate_all(dlist_head *list)
+{
+	while (!dlist_is_empty(list))
+		invalidate(dlist_head_element(Definition, node, list));
+}
+
+/* An analysis lists each relation before it looks at it. */
+static void
+invalidate_unbuilt(Oid relid)
+{
+	dlist_mutable_iter position;
+
+	dlist_foreach_modify(position, &unbuilt_definitions)
+	{
+		Definition *definition =
+			dlist_container(Definition, node, position.cur);
+
+		if (relid == definition->relid ||
+			list_member_oid(definition->analysis.relations, relid) ||
+			list_member_oid(definition->analysis.related, relid))
+			invalidate(definition);
+	}
+}
+
+/* Returns NULL if no built definition that is still valid depends on it. */
+static Definition *
+find_interested(Oid relid)
+{
+	dlist_iter position;
+
+	dlist_foreach(position, &interests[relid % INTEREST_BUCKETS])
+	{
+		Interest *interest = dlist_container(Interest, node, position.cur);
+
+		if (interest->relid == relid)
+			return interest->definition;
+	}
+	return NULL;
+}
+
+static void
+count_change(void)
+{
+	catalog_changes++;
+	definitions_epoch++;
+}
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	Definition *definition;
+
+	count_change();
+	if (!OidIsValid(relid))
+	{
+		invalidate_all(&unbuilt_definitions);
+		invalidate_all(&built_definitions);
+		return;
+	}
+	invalidate_unbuilt(relid);
+	while ((definition = find_interested(relid)) != NULL)
+		invalidate(definition);
+}
+
+static void
+type_changed(Datum arg, int cache, uint32 hash)
+{
+	count_change();
+	type_changes++;
+}
+
+/* Our own changes cannot be told from others', but they come with an xid. */
+static void
+suspect_own_ddl(void)
+{
+	definitions_have_own_ddl |=
+		TransactionIdIsValid(GetTopTransactionIdIfAny());
+}
+
+static void
+catalog_changed(Datum arg, int cache, uint32 hash)
+{
+	suspect_own_ddl();
+	relation_changed(arg, InvalidOid);
+
+	/* PostgreSQL would go on using the configuration that a name once meant. */
+	if (cache == NAMESPACEOID)
+		CallSyscacheCallbacks(TSCONFIGOID, 0);
+}
+
+static void
+role_changed(Datum arg, int cache, uint32 hash)
+{
+	suspect_own_ddl();
+	count_change();
+	role_changes++;
+}
+
+/* Its owner is the one member of pg_database_owner. */
+static void
+database_changed(Datum arg, int cache, uint32 hash)
+{
+	count_change();
+	role_changes++;
+}
+
+void
+definitions_init(void)
+{
+	CacheRegisterRelcacheCallback(relation_changed, 0);
+	CacheRegisterSyscacheCallback(TYPEOID, type_changed, 0);
+	CacheRegisterSyscacheCallback(DATABASEOID, database_changed, 0);
+	catalogchanges_on_object(catalog_changed);
+	catalogchanges_on_role(role_changed);
+}
+
+static void
+add_key_words(Definition *definition, uint32 parts)
+{
+	KeyWords *key_words = definition->key_words;
+
+	for (int i = 0; i < definition->key_words_count; i++)
+	{
+		if (key_words[i].parts == parts)
+			return;
+	}
+	if (parts == 0)
+		return;
+	definition->key_words = repalloc(
+		key_words, sizeof(KeyWords) * (definition->key_words_count + 1));
+	definition->key_words[definition->key_words_count++] =
+		make_key_words(definition->name_hash, parts);
+}
+
+static void
+find_key_words(Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+	ListCell *dependency;
+	ListCell *watch;
+
+	/* cache_invalidate() names a whole key, so that lane is always first. */
+	definition->key_words = palloc(sizeof(KeyWords));
+	add_key_words(definition,
+				  (uint32) ((UINT64CONST(1) << analysis->key_count) - 1));
+
+	foreach(dependency, analysis->dependencies)
+	{
+		foreach(watch, ((Dependency *) lfirst(dependency))->watches)
+		{
+			if (((Watch *) lfirst(watch))->join_number == 0)
+				add_key_words(definition, watch_words(lfirst(watch)).parts);
+		}
+	}
+}
+
+static void
+find_words(Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+	List *words = list_make1(catalog_word());
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(analysis->relations, analysis->related))
+		words = lappend(words, relation_word(lfirst_oid(cell)));
+	if (analysis->reads_role || analysis->settings != NIL)
+		words = lappend(words, role_word());
+	definition->ddl_words = words;
+
+	definition->name_hash = name_hash(definition->options->name);
+	definition->whole_word = whole_word(definition->name_hash);
+	find_key_words(definition);
+}
+
+static void
+build(Definition *definition, Label *label)
+{
+	Analysis *analysis = &definition->analysis;
+
+	definition->options = &label->options;
+	definition->parsed_as = GetUserId();
+	definition->parsed_path = pstrdup(namespace_search_path);
+	analysis_run(analysis, label);
+
+	if (!segment_attached)
+		definition->bypass_reason =
+			"cachethru is not in shared_preload_libraries";
+	else if (analysis->refusal.message)
+		definition->bypass_reason = psprintf("the source cannot be cached: %s",
+											 analysis->refusal.message);
+	else
+		definition->bypass_reason = triggers_explain_gap(analysis);
+
+	definition->has_filter =
+		label->options.bloom && !definition->bypass_reason &&
+		list_length(((TableRef *) linitial(analysis->tables))->terms) ==
+			analysis->key_count;
+	if (segment_attached)
+		find_words(definition);
+	definition->is_complete = true;
+}
+
+static bool
+suits_caller(const Definition *definition)
+{
+	return definition->is_valid && definition->is_complete &&
+		   (!definition->analysis.parses_code ||
+			(definition->parsed_as == GetUserId() &&
+			 strcmp(definition->parsed_path, namespace_search_path) == 0));
+}
+
+/* May a name in a function's text, or a domain, have a new meaning? */
+static inline bool
+is_suspect(const Definition *definition)
+{
+	const Analysis *analysis = &definition->analysis;
+	const NewsCount *then = &definition->checked_at;
+
+	return then->all != catalog_changes &&
+		   (analysis->uses_any_name ||
+			(analysis->checks_domains && then->of_types != type_changes) ||
+			(analysis->parses_code && then->of_roles != role_changes));
+}
+
+bool
+definition_is_current(const Definition *definition)
+{
+	return !is_suspect(definition) && suits_caller(definition);
+}
+
+static DefinitionEntry *
+entry_for(Oid relid)
+{
+	DefinitionEntry *entry;
+	bool found;
+
+	if (last_entry && last_entry->relid == relid)
+		return last_entry;
+	if (unlikely(!definitions))
+	{
+		HASHCTL control = {.keysize = sizeof(Oid),
+						   .entrysize = sizeof(DefinitionEntry)};
+
+		definitions = hash_create("cachethru definitions", 16, &control,
+								  HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(definitions, &relid, HASH_ENTER, &found);
+	if (!found)
+		*entry = (DefinitionEntry){.relid = relid};
+	return last_entry = entry;
+}
+
+static void
+add_interests(Definition *definition, List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Interest *interest = palloc(sizeof(Interest));
+
+		*interest =
+			(Interest){.relid = lfirst_oid(cell), .definition = definition};
+		definition->interests = lappend(definition->interests, interest);
+		dlist_push_head(&interests[interest->relid % INTEREST_BUCKETS],
+						&interest->node);
+	}
+}
+
+/* It is entered before it is built, to hear of changes meanwhile. */
+static Definition *
+add_definition(DefinitionEntry *entry)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CacheMemoryContext, "cachethru definition", ALLOCSET_SMALL_SIZES);
+	Definition *definition =
+		MemoryContextAllocZero(context, sizeof(Definition));
+	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+	Label *label;
+
+	definition->relid = entry->relid;
+	definition->context = context;
+	definition->entry = entry;
+	definition->checked_at =
+		(NewsCount){catalog_changes, type_changes, role_changes};
+	entry->definitions = lcons(definition, entry->definitions);
+	sweep_later(entry);
+	definition->is_valid = true;
+	dlist_push_head(&unbuilt_definitions, &definition->node);
+
+	MemoryContextSwitchTo(context);
+	label = label_read(entry->relid);
+	if (label)
+		build(definition, label);
+	if (definition->is_valid)
+	{
+		add_interests(definition, definition->analysis.relations);
+		add_interests(definition, definition->analysis.related);
+		dlist_delete(&definition->node);
+		dlist_push_head(&built_definitions, &definition->node);
+	}
+	MemoryContextSwitchTo(caller);
+	return definition;
+}
+
+static void
+discard(DefinitionEntry *entry, Definition *definition)
+{
+	invalidate(definition);
+	entry->definitions = list_delete_ptr(entry->definitions, definition);
+	MemoryContextDelete(definition->context);
+}
+
+/*
+ * The caller holds a lock on the source.  Returns NULL if it has no cache.  An
+ * invalidation that arrives meanwhile can leave the result already invalid.
+ */
+Definition *
+definition_find(Oid relid)
+{
+	DefinitionEntry *entry = entry_for(relid);
+	Definition *old = NULL;
+	Definition *new;
+
+	for (int i = 0; !old && i < list_length(entry->definitions); i++)
+	{
+		if (suits_caller(list_nth(entry->definitions, i)))
+			old = list_nth(entry->definitions, i);
+	}
+	if (old && !is_suspect(old))
+		return old;
+
+	new = add_definition(entry);
+	if (!new->is_complete)
+	{
+		discard(entry, new);
+		return NULL;
+	}
+
+	/*
+	 * A lookup further up the stack may be using the old one, so that stays
+	 * until the transaction ends.  Others' temporary tables must not pile those
+	 * up.
+	 */
+	if (old && old->is_valid && !new->bypass_reason && !old->bypass_reason &&
+		old->analysis.fingerprint == new->analysis.fingerprint)
+	{
+		old->checked_at = new->checked_at;
+		discard(entry, new);
+		return old;
+	}
+	if (old)
+	{
+		invalidate(old);
+		definitions_epoch++;
+	}
+	return new;
+}
+
+Definition *
+definition_get(Oid relid)
+{
+	Definition *definition = definition_find(relid);
+
+	if (!definition)
+		label_report_missing(relid);
+	return definition;
+}
+
+/* One that only says how to query the source.  It goes with the transaction. */
+Definition *
+definition_uncached(Oid relid, List *key_attnos)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Definition *definition = palloc0(sizeof(Definition));
+	Label *label = label_make(
+		relid, options_to_json("", list_length(key_attnos), NULL, NULL));
+
+	for (int part = 0; part < list_length(key_attnos); part++)
+		label->key_attnos[part] = (AttrNumber) list_nth_int(key_attnos, part);
+	definition->relid = relid;
+	definition->context = TopTransactionContext;
+	build(definition, label);
+	MemoryContextSwitchTo(caller);
+	return definition;
+}
+
+static void
+sweep(DefinitionEntry *entry)
+{
+	for (int i = list_length(entry->definitions) - 1; i >= 0; i--)
+	{
+		Definition *definition = list_nth(entry->definitions, i);
+
+		if (!definition->is_valid || !definition->is_complete ||
+			definition->analysis.is_provisional || i >= MAX_KEPT_DEFINITIONS)
+			discard(entry, definition);
+	}
+}
+
+void
+definitions_end_transaction(void)
+{
+	definitions_epoch++;
+	definitions_have_own_ddl = false;
+	while (!slist_is_empty(&unswept_entries))
+	{
+		DefinitionEntry *entry = slist_container(
+			DefinitionEntry, sweep_node, slist_pop_head_node(&unswept_entries));
+
+		sweep(entry);
+		entry->needs_sweep = false;
+		last_entry = NULL;
+		if (entry->definitions == NIL)
+			hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
+	}
+}

@@ -1,0 +1,567 @@
+/*
+ * repair.c
+ *		Keeping definitions and triggers in step with users' DDL.
+ *
+ * Nothing here is needed for a right answer: a cache whose triggers do not
+ * match what it reads bypasses.  This is what lets it resume with no manual
+ * step.  So a failure here is a warning, and the DDL goes ahead.
+ *
+ * A statement follows only its own changes.  One that runs inside another, as
+ * in an event trigger, may be rolled back while the outer one's changes stay.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "define/cachenames.h"
+#include "define/callers.h"
+#include "define/cleanups.h"
+#include "define/repair.h"
+#include "define/triggerrows.h"
+#include "define/triggers.h"
+#include "util/compat.h"
+#include "util/runas.h"
+#include "util/subxact.h"
+
+/* How long an analysis that is probably needless waits for a lock. */
+#define BRIEF_WAIT_MS 50
+
+typedef struct Changed
+{
+	SubTransactionId subtransaction;
+	uint64 number;
+	Change change;
+	Oid object;
+} Changed;
+
+/* A cache that may have lost its source, or stopped reading a table. */
+typedef struct Pending
+{
+	SubTransactionId subtransaction;
+	char *cache_name; /* or else the label, as yet unparsed */
+	char *json;
+
+	/* If a view was dropped, what a new one needs to take over its cache. */
+	Oid schema;
+	char *view_name;
+	Oid owner;
+	char *key_names[MAX_KEY_COLUMNS];
+	SubTransactionId adopted_in;
+} Pending;
+
+/* The work for one statement. */
+typedef struct Repair
+{
+	List *changes;
+	List *sources;	  /* of the caches to examine */
+	int lock_timeout; /* for that; zero keeps the session's */
+	List *revisions;  /* that their triggers need */
+	List *revised;	  /* the sources that those are for */
+} Repair;
+
+/* The examination of one cache.  Its results go in the given context. */
+typedef struct Examination
+{
+	Oid relid;
+	int *lock_timeout;
+	MemoryContext results;
+	char *cache_name;
+	List *revisions;
+	Retirement *retirement;
+} Examination;
+
+/* Both are in TopTransactionContext, with the latest last. */
+static List *changes;
+static List *pending;
+
+static uint64 change_count;
+static SubTransactionId last_adoption; /* no adopted_in is later */
+
+void
+repair_note_change(Change change, Oid object)
+{
+	MemoryContext caller;
+	Changed *changed;
+
+	if (change == CHANGE_RELATION && pending == NIL)
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	changed = palloc(sizeof(Changed));
+	*changed =
+		(Changed){GetCurrentSubTransactionId(), change_count++, change, object};
+	changes = lappend(changes, changed);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Call in TopTransactionContext. */
+static Pending *
+add_pending(void)
+{
+	Pending *item = palloc0(sizeof(Pending));
+
+	item->subtransaction = GetCurrentSubTransactionId();
+	pending = lappend(pending, item);
+	return item;
+}
+
+/* Dropping a trigger blocks even readers, so it is left until the commit. */
+void
+repair_prune_later(const char *cache_name)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	add_pending()->cache_name = pstrdup(cache_name);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+is_view(Oid relid)
+{
+	char relkind = get_rel_relkind(relid);
+
+	return relkind == RELKIND_VIEW || relkind == RELKIND_MATVIEW;
+}
+
+/* Call while the relation still exists. */
+void
+repair_note_drop(Oid relid)
+{
+	Label *label = label_read_unparsed(relid);
+	MemoryContext caller;
+	Pending *item;
+
+	if (!label)
+		return;
+	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	item = add_pending();
+	item->json = pstrdup(label->json);
+	if (is_view(relid))
+	{
+		item->schema = get_rel_namespace(relid);
+		item->view_name = get_rel_name(relid);
+		item->owner = relation_owner(relid);
+		for (int i = 0; i < MAX_KEY_COLUMNS; i++)
+		{
+			if (label->key_attnos[i] != InvalidAttrNumber)
+				item->key_names[i] =
+					get_attname(relid, label->key_attnos[i], true);
+		}
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* The view of the same name and owner that was dropped last, if any. */
+static Pending *
+find_predecessor(Oid view)
+{
+	Oid schema = get_rel_namespace(view);
+	char *name = get_rel_name(view);
+	Oid owner = relation_owner(view);
+
+	for (int i = list_length(pending) - 1; i >= 0; i--)
+	{
+		Pending *item = list_nth(pending, i);
+
+		if (item->schema == schema && item->owner == owner &&
+			item->adopted_in == InvalidSubTransactionId &&
+			strcmp(item->view_name, name) == 0)
+			return item;
+	}
+	return NULL;
+}
+
+/* Migration tools change a view by dropping it and creating it again. */
+static bool
+adopt_cache(Oid relid)
+{
+	Pending *item = is_view(relid) ? find_predecessor(relid) : NULL;
+	Label *label = item ? label_make(relid, item->json) : NULL;
+
+	if (!label || label_read(relid) ||
+		cachenames_count(label->options.name) > 0)
+		return false;
+	for (int i = 0; i < label->options.key_count; i++)
+	{
+		if (item->key_names[i])
+			label->key_attnos[i] =
+				Max(get_attnum(relid, item->key_names[i]), 0);
+	}
+	label_write(label);
+	item->adopted_in = GetCurrentSubTransactionId();
+	last_adoption = Max(last_adoption, item->adopted_in);
+	cleanups_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
+	cleanups_start_jobs(label);
+	return true;
+}
+
+/* Takes and returns lists of OIDs. */
+static List *
+caches_watching(List *tables)
+{
+	List *sources = NIL;
+	ListCell *table;
+	ListCell *name;
+
+	foreach(table, tables)
+	{
+		foreach(name, triggers_cache_names(lfirst_oid(table)))
+			sources = list_concat(sources, cachenames_sources(lfirst(name)));
+	}
+	return sources;
+}
+
+static List *
+distinct_oids(List *oids)
+{
+	list_sort(oids, list_oid_cmp);
+	list_deduplicate_oid(oids);
+	return oids;
+}
+
+static List *
+changed_objects(const Repair *repair, Change change)
+{
+	List *objects = NIL;
+	ListCell *cell;
+
+	foreach(cell, repair->changes)
+	{
+		if (((Changed *) lfirst(cell))->change == change)
+			objects = lappend_oid(objects, ((Changed *) lfirst(cell))->object);
+	}
+	return distinct_oids(objects);
+}
+
+/* New columns and ALTER FUNCTION are common, and seldom change a trigger. */
+static bool
+is_worth_a_wait(const Repair *repair)
+{
+	ListCell *cell;
+
+	foreach(cell, repair->changes)
+	{
+		const Changed *changed = lfirst(cell);
+
+		if (changed->change == CHANGE_COLUMN ||
+			changed->change == CHANGE_VIEW ||
+			changed->change == CHANGE_FUNCTION ||
+			(changed->change == CHANGE_RELATION && is_view(changed->object)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+find_affected(void *argument)
+{
+	Repair *repair = argument;
+	List *tables = list_concat(changed_objects(repair, CHANGE_COLUMN),
+							   changed_objects(repair, CHANGE_NEW_COLUMN));
+	List *functions =
+		list_concat(changed_objects(repair, CHANGE_FUNCTION),
+					changed_objects(repair, CHANGE_FUNCTION_PROPERTY));
+	List *sources = list_concat(
+		caches_watching(tables),
+		callers_find_caches(changed_objects(repair, CHANGE_VIEW), functions));
+	ListCell *cell;
+
+	foreach(cell, changed_objects(repair, CHANGE_TRIGGER))
+		triggers_restore_always(lfirst_oid(cell));
+	foreach(cell, changed_objects(repair, CHANGE_RELATION))
+	{
+		if (adopt_cache(lfirst_oid(cell)))
+			sources = lappend_oid(sources, lfirst_oid(cell));
+	}
+	repair->sources = distinct_oids(sources);
+	repair->lock_timeout = is_worth_a_wait(repair) ? 0 : BRIEF_WAIT_MS;
+	return true;
+}
+
+/* One analysis can take a megabyte, and a statement may need thousands. */
+static ErrorData *
+examine(SubxactStep step, Examination *examination)
+{
+	MemoryContext work = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru analysis", ALLOCSET_DEFAULT_SIZES);
+	ErrorData *error;
+
+	examination->results = MemoryContextSwitchTo(work);
+	error = subxact_try(step, examination);
+	MemoryContextSwitchTo(examination->results);
+	if (error)
+	{
+		const ErrorData *original = error;
+
+		error = palloc0(sizeof(ErrorData));
+		error->sqlerrcode = original->sqlerrcode;
+		error->message = pstrdup(original->message);
+		error->hint = original->hint ? pstrdup(original->hint) : NULL;
+	}
+	MemoryContextDelete(work);
+
+	/* The caches that follow may all read the same busy table. */
+	if (error && *examination->lock_timeout > 0)
+		*examination->lock_timeout = 1;
+	return error;
+}
+
+static void
+analyze_as_owner(Analysis *analysis, const Examination *examination)
+{
+	Label *label = label_require(examination->relid);
+	SavedRole caller = label_run_as_owner(label);
+
+	if (*examination->lock_timeout > 0)
+		(void) set_config_option(
+			"lock_timeout", psprintf("%d", *examination->lock_timeout),
+			PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+	analysis_run(analysis, label);
+	runas_end(caller);
+}
+
+/* Keeps the analysis's locks only if a trigger is to change. */
+static bool
+plan_revisions(void *argument)
+{
+	Examination *examination = argument;
+	Analysis analysis = {0};
+
+	analyze_as_owner(&analysis, examination);
+	analysis_require_cacheable(&analysis);
+	examination->revisions =
+		triggers_plan(&analysis, relation_owner(examination->relid), false,
+					  examination->results);
+	examination->cache_name =
+		MemoryContextStrdup(examination->results, analysis.label->options.name);
+	return examination->revisions != NIL;
+}
+
+static bool
+apply_revisions(void *argument)
+{
+	triggers_revise(((Repair *) argument)->revisions, false);
+	return true;
+}
+
+static void
+warn_of_bypass(Oid relid, const ErrorData *error, bool is_certain)
+{
+	char *name = get_rel_name(relid);
+
+	if (!name || !has_privs_of_role(GetUserId(), relation_owner(relid)))
+		return;
+	if (!is_certain)
+		ereport(
+			WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg(
+				 "the cache on \"%s\" was not checked, because something that it reads is locked",
+				 name),
+			 errhint(
+				 "If cache_definitions shows it as bypassed, call cache_create() again.")));
+	else
+		ereport(WARNING, (errcode(error->sqlerrcode),
+						  errmsg("the cache on \"%s\" is bypassed", name),
+						  errdetail_internal("%s", error->message),
+						  error->hint ? errhint("%s", error->hint) : 0));
+}
+
+static void
+examine_cache(Repair *repair, Oid relid)
+{
+	Examination examination = {.relid = relid,
+							   .lock_timeout = &repair->lock_timeout};
+	ErrorData *error = examine(plan_revisions, &examination);
+
+	if (error)
+	{
+		warn_of_bypass(relid, error,
+					   error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE);
+		return;
+	}
+	repair_prune_later(examination.cache_name);
+	repair->revisions = list_concat(repair->revisions, examination.revisions);
+	if (examination.revisions != NIL)
+		repair->revised = lappend_oid(repair->revised, relid);
+}
+
+/* Each trigger is written once, however many caches share it. */
+static void
+repair_caches(Repair *repair)
+{
+	ErrorData *error = subxact_try(find_affected, repair);
+	ListCell *cell;
+
+	if (error)
+		ereport(WARNING, (errcode(error->sqlerrcode),
+						  errmsg("caches could not follow this change"),
+						  errdetail_internal("%s", error->message),
+						  errhint("Look for bypassed caches in "
+								  "cache_definitions.")));
+	foreach(cell, repair->sources)
+		examine_cache(repair, lfirst_oid(cell));
+	if (repair->revisions != NIL &&
+		(error = subxact_try(apply_revisions, repair)) != NULL)
+	{
+		foreach(cell, repair->revised)
+			warn_of_bypass(lfirst_oid(cell), error, true);
+	}
+}
+
+/* Returns what repair_after_statement() takes. */
+uint64
+repair_before_statement(void)
+{
+	return change_count;
+}
+
+static inline bool
+has_changes_since(uint64 start)
+{
+	return changes != NIL && ((Changed *) llast(changes))->number >= start;
+}
+
+void
+repair_after_statement(uint64 start, bool may_change_columns)
+{
+	Repair repair = {0};
+	MemoryContext work;
+	MemoryContext caller;
+
+	if (!has_changes_since(start) || IsInParallelMode())
+		return;
+	work = AllocSetContextCreate(CurrentMemoryContext, "cachethru repair",
+								 ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(work);
+	for (; has_changes_since(start); changes = list_delete_last(changes))
+	{
+		Changed *changed = llast(changes);
+
+		if (changed->change != CHANGE_COLUMN || may_change_columns)
+			repair.changes = lappend(repair.changes, changed);
+	}
+
+	CommandCounterIncrement();
+	if (repair.changes != NIL && OidIsValid(extension_trigger_function()))
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		repair_caches(&repair);
+		PopActiveSnapshot();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
+}
+
+static bool
+plan_retirement(void *argument)
+{
+	Examination *examination = argument;
+	Analysis analysis = {0};
+
+	analyze_as_owner(&analysis, examination);
+	if (!analysis.refusal.message && triggers_may_narrow(&analysis))
+		examination->retirement = triggers_retirement(
+			analysis.label->options.name, &analysis, examination->results);
+	return false;
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+static List *
+pending_names(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, pending)
+	{
+		const Pending *item = lfirst(cell);
+
+		names = lappend(names, item->json ? options_from_json(item->json).name :
+											item->cache_name);
+	}
+	list_sort(names, compare_names);
+	return names;
+}
+
+static bool
+prune_triggers(void *argument)
+{
+	List *retirements = NIL;
+	const char *previous = NULL;
+	int lock_timeout = BRIEF_WAIT_MS;
+	ListCell *cell;
+
+	foreach(cell, pending_names())
+	{
+		const char *name = lfirst(cell);
+		Examination examination = {.lock_timeout = &lock_timeout};
+		List *sources;
+
+		if (previous && strcmp(name, previous) == 0)
+			continue;
+		previous = name;
+		sources = cachenames_sources(name);
+		if (sources == NIL)
+			examination.retirement =
+				triggers_retirement(name, NULL, CurrentMemoryContext);
+		else if (list_length(sources) == 1)
+		{
+			examination.relid = linitial_oid(sources);
+			(void) examine(plan_retirement, &examination);
+		}
+		if (examination.retirement)
+			retirements = lappend(retirements, examination.retirement);
+	}
+	triggers_prune(retirements, false);
+	return true;
+}
+
+void
+repair_before_commit(void)
+{
+	/* The statement that loaded the library ran without the utility hook. */
+	repair_after_statement(0, true);
+
+	if (pending == NIL || !OidIsValid(extension_trigger_function()))
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	(void) subxact_try(prune_triggers, NULL);
+	PopActiveSnapshot();
+}
+
+/* Forget what a subtransaction noted, or with an invalid id everything. */
+void
+repair_end_subtransaction(SubTransactionId since)
+{
+	ListCell *cell;
+
+	while (changes != NIL &&
+		   ((Changed *) llast(changes))->subtransaction >= since)
+		changes = list_delete_last(changes);
+	while (pending != NIL &&
+		   ((Pending *) llast(pending))->subtransaction >= since)
+		pending = list_delete_last(pending);
+
+	if (last_adoption < since)
+		return;
+	foreach(cell, pending)
+	{
+		Pending *item = lfirst(cell);
+
+		if (item->adopted_in >= since)
+			item->adopted_in = InvalidSubTransactionId;
+	}
+	last_adoption = since;
+}

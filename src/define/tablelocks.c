@@ -1,0 +1,149 @@
+/*
+ * tablelocks.c
+ *		Locking tables to change their triggers, without stalling their writers.
+ *
+ * A strong lock that waits behind one long transaction blocks every writer that
+ * comes after it, and holding one table while waiting for the next can
+ * deadlock with a writer.  So each try gets a short time for all its tables.
+ * When that runs out it lets go of everything, and rests before the next.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "define/tablelocks.h"
+#include "util/compat.h"
+#include "util/subxact.h"
+
+/* Tries double from this up to half of deadlock_timeout. */
+#define FIRST_TRY_MS 50
+
+/* Our own deadlock check runs this soon, so that we yield, not a writer. */
+#define DEADLOCK_CHECK_MS 10
+
+#define NOTICE_AFTER_MS 10000
+
+typedef struct LockRequest
+{
+	Oid relid;
+	LOCKMODE mode;
+} LockRequest;
+
+typedef struct Try
+{
+	List *requests;
+	int milliseconds;
+	int granted;
+} Try;
+
+/* Ask for a table and its partitions. */
+List *
+tablelocks_add_table(List *requests, Oid relid, LOCKMODE mode)
+{
+	List *tables = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ?
+					   find_all_inheritors(relid, NoLock, NULL) :
+					   list_make1_oid(relid);
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		LockRequest *request = palloc(sizeof(LockRequest));
+
+		*request = (LockRequest){lfirst_oid(cell), mode};
+		requests = lappend(requests, request);
+	}
+	return requests;
+}
+
+static bool
+try_locks(void *argument)
+{
+	Try *try = argument;
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), try->milliseconds);
+	int lock_timeout = LockTimeout;
+	int deadlock_timeout = DeadlockTimeout;
+
+	PG_TRY();
+	{
+		DeadlockTimeout = DEADLOCK_CHECK_MS;
+		for (; try->granted < list_length(try->requests); try->granted++)
+		{
+			LockRequest *request = list_nth(try->requests, try->granted);
+
+			LockTimeout = 1 + (int) TimestampDifferenceMilliseconds(
+								  GetCurrentTimestamp(), deadline);
+			LockRelationOid(request->relid, request->mode);
+		}
+	}
+	PG_FINALLY();
+	{
+		LockTimeout = lock_timeout;
+		DeadlockTimeout = deadlock_timeout;
+	}
+	PG_END_TRY();
+	return true;
+}
+
+static bool
+is_worth_retrying(const ErrorData *error, const Try *try)
+{
+	/* A deadlock on the first table is over locks that we cannot give up. */
+	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED &&
+			try->granted > 0);
+}
+
+/* Returns false only if the first try failed and keep_trying is not set. */
+bool
+tablelocks_acquire(List *requests, bool keep_trying)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	Try try = {.requests = requests, .milliseconds = FIRST_TRY_MS};
+	bool has_noticed = false;
+	ErrorData *error;
+
+	while (requests != NIL && (error = subxact_try(try_locks, &try)) != NULL)
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		LockRequest *busy;
+
+		if (!keep_trying)
+			return false;
+		if (!is_worth_retrying(error, &try) ||
+			(LockTimeout > 0 &&
+			 TimestampDifferenceExceeds(started, now, LockTimeout)))
+			ReThrowError(error);
+		FreeErrorData(error);
+
+		/* Next time, wait for the busy table while holding no other. */
+		busy = list_nth(try.requests, try.granted);
+		try.requests = lcons(busy, list_delete_ptr(try.requests, busy));
+		try.granted = 0;
+
+		if (!has_noticed &&
+			TimestampDifferenceExceeds(started, now, NOTICE_AFTER_MS))
+		{
+			ereport(NOTICE,
+					(errmsg("waiting for transactions that use \"%s\"",
+							get_rel_name(busy->relid)),
+					 errhint("If they never pause, take the lock first with "
+							 "LOCK TABLE.")));
+			has_noticed = true;
+		}
+
+		(void) WaitLatch(
+			MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+			try.milliseconds, compat_wait_event("CachethruDefine"));
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		try.milliseconds =
+			Max(Min(try.milliseconds * 2, DeadlockTimeout / 2), FIRST_TRY_MS);
+	}
+	return true;
+}

@@ -1,0 +1,267 @@
+/*
+ * ddlstamps.c
+ *		The catch-all: stamping whatever a transaction changed in the catalogs.
+ *
+ * PostgreSQL must itself tell every backend about TRUNCATE, rewrites, altered
+ * triggers, replaced functions and all other DDL.  Reading its invalidation
+ * messages just before the commit is therefore complete, where a list of
+ * commands would not be.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_amop.h"
+#include "catalog/pg_amproc.h"
+#include "catalog/pg_cast.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_conversion.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_transform.h"
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+#include "postmaster/autovacuum.h"
+#include "storage/sinval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/syscache.h"
+
+#include "invalidate/ddlstamps.h"
+#include "invalidate/words.h"
+#include "util/compat.h"
+
+/*
+ * Catalogs that can change a result or its JSON without invalidating any
+ * relation.  pg_type is not among them, since every temporary table changes it.
+ * Keep the list short: a process has only 64 syscache callbacks to share.
+ */
+static const int catalog_caches[] = {
+	ENUMOID, FOREIGNSERVEROID, NAMESPACEOID, OPEROID, PROCOID, USERMAPPINGOID,
+};
+
+/*
+ * More such catalogs, which change too seldom to deserve a callback each.  A
+ * change to one is announced as a change to pg_operator, which also makes every
+ * session look up the names in its kept plans again.
+ */
+static const Oid rare_catalogs[] = {
+	AccessMethodOperatorRelationId,
+	AccessMethodProcedureRelationId,
+	CastRelationId,
+	CollationRelationId,
+	ConversionRelationId,
+	OperatorClassRelationId,
+	TransformRelationId,
+	TSConfigRelationId,
+	TSDictionaryRelationId,
+};
+
+static const int role_caches[] = {AUTHOID, AUTHMEMROLEMEM};
+
+/* Has this transaction done nothing but VACUUM or ANALYZE? */
+bool ddlstamps_only_analyzed = false;
+
+/* What this transaction has counted as in flight. */
+static StampWord **flying_words;
+static int flying_count;
+static bool is_committing_prepared;
+
+static List *dropped_temporaries; /* in this transaction */
+
+static object_access_hook_type next_access_hook;
+
+void
+catalogchanges_on_object(SyscacheCallbackFunction callback)
+{
+	for (Size i = 0; i < lengthof(catalog_caches); i++)
+		CacheRegisterSyscacheCallback(catalog_caches[i], callback, 0);
+}
+
+void
+catalogchanges_on_role(SyscacheCallbackFunction callback)
+{
+	for (Size i = 0; i < lengthof(role_caches); i++)
+		CacheRegisterSyscacheCallback(role_caches[i], callback, 0);
+}
+
+static bool
+is_among(int cache, const int *caches, Size count)
+{
+	for (Size i = 0; i < count; i++)
+	{
+		if (caches[i] == cache)
+			return true;
+	}
+	return false;
+}
+
+/* A session's first temporary table may create these, which is no news. */
+static bool
+is_own_temp_schema(const SharedInvalCatcacheMsg *message)
+{
+	Oid schema;
+	Oid toast_schema;
+
+	if (message->id != NAMESPACEOID)
+		return false;
+	GetTempNamespaceState(&schema, &toast_schema);
+	return message->hashValue ==
+			   GetSysCacheHashValue1(NAMESPACEOID, ObjectIdGetDatum(schema)) ||
+		   message->hashValue ==
+			   GetSysCacheHashValue1(NAMESPACEOID,
+									 ObjectIdGetDatum(toast_schema));
+}
+
+static bool
+is_in_temp_schema(Oid relid)
+{
+	return relid >= FirstNormalObjectId &&
+		   isTempOrTempToastNamespace(get_rel_namespace(relid));
+}
+
+/* Call while the relation still exists. */
+void
+ddlstamps_note_drop(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	if (is_in_temp_schema(relid))
+		dropped_temporaries = lappend_oid(dropped_temporaries, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+static int
+compare_oid_cells(const void *a, const void *b)
+{
+	return list_oid_cmp(a, b);
+}
+
+/*
+ * No cache reads a temporary relation.  But programs make them by the thousand,
+ * and stamping each would hit every word in turn.
+ */
+static bool
+is_temporary(Oid relid)
+{
+	ListCell wanted = {.oid_value = relid};
+
+	return is_in_temp_schema(relid) ||
+		   (dropped_temporaries != NIL &&
+			bsearch(&wanted, list_head(dropped_temporaries),
+					list_length(dropped_temporaries), sizeof(ListCell),
+					compare_oid_cells));
+}
+
+static StampWord *
+word_for(const SharedInvalidationMessage *message)
+{
+	if (message->id == SHAREDINVALRELCACHE_ID && OidIsValid(message->rc.relId))
+		return is_temporary(message->rc.relId) ?
+				   NULL :
+				   relation_word(message->rc.relId);
+	if (message->id == SHAREDINVALRELCACHE_ID ||
+		message->id == SHAREDINVALCATALOG_ID)
+		return catalog_word();
+	if (is_among(message->id, role_caches, lengthof(role_caches)))
+		return role_word();
+	if (is_among(message->id, catalog_caches, lengthof(catalog_caches)) &&
+		!is_own_temp_schema(&message->cc))
+		return catalog_word();
+	return NULL;
+}
+
+/* Call before a commit or a PREPARE. */
+void
+ddlstamps_stamp(bool is_prepare)
+{
+	SharedInvalidationMessage *messages;
+	StampWord **words;
+	bool init_file_changed;
+	int message_count;
+	int count = 0;
+
+	/*
+	 * Snapshots do not show VACUUM's xid, so its stamp would look settled too
+	 * early.  Neither it nor ANALYZE changes any result.
+	 */
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+		(MyProc->statusFlags & PROC_IN_VACUUM) || AmAutoVacuumWorkerProcess() ||
+		ddlstamps_only_analyzed)
+		return;
+
+	message_count =
+		xactGetCommittedInvalidationMessages(&messages, &init_file_changed);
+	if (message_count == 0)
+		return;
+	list_sort(dropped_temporaries, list_oid_cmp);
+	words = MemoryContextAlloc(TopTransactionContext,
+							   sizeof(StampWord *) * message_count);
+	for (int i = 0; i < message_count; i++)
+	{
+		words[count] = word_for(&messages[i]);
+		if (words[count])
+			count++;
+	}
+	if (count == 0)
+		return;
+
+	if (is_prepare)
+		stamps_note_prepared_ddl();
+	stamps_begin_ddl(words, count);
+	flying_words = words;
+	flying_count = count;
+	stamp_words(words, count);
+	stamps_note_ddl_activity();
+}
+
+/* Call before COMMIT PREPARED. */
+void
+ddlstamps_commit_prepared(void)
+{
+	if (!is_committing_prepared)
+		is_committing_prepared = stamps_begin_prepared_ddl();
+}
+
+/* The first callback that runs after the invalidation messages have gone. */
+static void
+land(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	if (phase != RESOURCE_RELEASE_AFTER_LOCKS ||
+		CurrentResourceOwner != TopTransactionResourceOwner)
+		return;
+	if (flying_count > 0)
+		stamps_end_ddl(flying_words, flying_count);
+	if (is_committing_prepared)
+		stamps_end_prepared_ddl();
+	flying_count = 0;
+	is_committing_prepared = false;
+	dropped_temporaries = NIL;
+}
+
+static void
+announce_rare_change(ObjectAccessType access, Oid class, Oid object, int column,
+					 void *arg)
+{
+	if (access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
+		access == OAT_DROP)
+	{
+		for (Size i = 0; i < lengthof(rare_catalogs); i++)
+		{
+			if (rare_catalogs[i] == class)
+				CacheInvalidateCatalog(OperatorRelationId);
+		}
+	}
+	if (next_access_hook)
+		next_access_hook(access, class, object, column, arg);
+}
+
+void
+ddlstamps_init(void)
+{
+	RegisterResourceReleaseCallback(land, NULL);
+	next_access_hook = object_access_hook;
+	object_access_hook = announce_rare_change;
+}

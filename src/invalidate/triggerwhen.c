@@ -1,0 +1,87 @@
+/*
+ * triggerwhen.c
+ *		Noting a statement's rows as it writes them, past the trigger queue.
+ *
+ * To fire an AFTER trigger, PostgreSQL queues an event for each row, and later
+ * fetches the row again.  That costs several times what our trigger does.  So
+ * a statement's own copy of the trigger gets a WHEN condition, which notes the
+ * row and is false.  Declared in SQL, that condition would be parsed for every
+ * statement, and would detoast every row.
+ *
+ * Nothing depends on this: COPY, logical replication and rows that are routed
+ * to a partition fire the trigger in the usual way.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_trigger.h"
+#include "executor/executor.h"
+#include "utils/rel.h"
+
+#include "define/triggerrows.h"
+#include "invalidate/rowtrigger.h"
+#include "invalidate/triggerwhen.h"
+
+typedef struct Condition
+{
+	ExprState state;
+	FiringSite site;
+} Condition;
+
+static ExecutorStart_hook_type next_start_hook;
+
+/* A WHEN condition finds OLD and NEW where a join finds its two sides. */
+static Datum
+note_and_decline(ExprState *state, ExprContext *context, bool *isnull)
+{
+	rowtrigger_note(&((Condition *) state)->site, context->ecxt_innertuple,
+					context->ecxt_outertuple);
+	*isnull = false;
+	return BoolGetDatum(false);
+}
+
+static void
+add_conditions(ResultRelInfo *target, MemoryContext context)
+{
+	for (int i = 0; i < target->ri_TrigDesc->numtriggers; i++)
+	{
+		Trigger *trigger = &target->ri_TrigDesc->triggers[i];
+		Condition *condition;
+
+		if (trigger->tgqual || !TRIGGER_FOR_ROW(trigger->tgtype) ||
+			!TRIGGER_FOR_AFTER(trigger->tgtype) ||
+			trigger->tgfoid != extension_trigger_function())
+			continue;
+		condition = MemoryContextAlloc(context, sizeof(Condition));
+		*condition = (Condition){{.type = T_ExprState,
+								  .flags = EEO_FLAG_IS_QUAL,
+								  .evalfunc = note_and_decline},
+								 {trigger, target->ri_RelationDesc, NULL}};
+
+		/* The text means "always", and is parsed only if there is no state. */
+		target->ri_TrigWhenExprs[i] = &condition->state;
+		trigger->tgqual = "<>";
+	}
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	ListCell *cell;
+
+	(next_start_hook ? next_start_hook : standard_ExecutorStart)(query, flags);
+	foreach(cell, query->estate->es_opened_result_relations)
+	{
+		ResultRelInfo *target = lfirst(cell);
+
+		if (target->ri_TrigDesc &&
+			target->ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION)
+			add_conditions(target, query->estate->es_query_cxt);
+	}
+}
+
+void
+triggerwhen_init(void)
+{
+	next_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+}

@@ -1,0 +1,455 @@
+/*
+ * joinwords.c
+ *		Scope "join": the words of the rows that one key's joins reach.
+ *
+ * A load follows the analysis's route under its own snapshot.  At each table it
+ * takes the rows that match the table's anchor, and collects the values that
+ * later tables are joined by.  It ignores the view's other conditions, since a
+ * row that fails them today may pass tomorrow.  The entry then depends on one
+ * word for each value, whether or not any row has that value yet.
+ *
+ * Where there are too many, it depends on the word that every write to that
+ * table stamps, and so for all the tables reached from there.
+ *
+ * Nothing that is read here is returned, so privileges play no part.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "lib/qunique.h"
+#include "storage/bufmgr.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "analyze/rowkey.h"
+#include "analyze/watch.h"
+#include "load/joinwords.h"
+#include "load/rowscan.h"
+
+/* For one table.  A hit reads a word in a few nanoseconds. */
+#define MAX_ROWS 2000
+
+/*
+ * What fits in an entry's extra section, with room for a word for each table.
+ */
+#define MAX_WORDS 6000
+
+/* A table this small is read whole even if the query could use an index. */
+#define SMALL_TABLE_BLOCKS 16
+
+typedef struct Member
+{
+	uint64 hash;
+	Datum value;
+} Member;
+
+/* The values of one carrier, in order of their hashes. */
+typedef struct ValueSet
+{
+	Member *members;
+	int count;
+	bool is_unknown;
+} ValueSet;
+
+typedef struct Leaf
+{
+	ScanPath path;
+	RowKey *anchor;		  /* NULL if the index has all of it */
+	List *carrier_attnos; /* by the table's carriers */
+	bool is_readable;
+} Leaf;
+
+/* What the reader keeps for each table on the route. */
+typedef struct Step
+{
+	const TableRef *table;
+	KeyWords words;
+	List *leaves;
+} Step;
+
+typedef struct Walk
+{
+	const Request *request;
+	ValueSet *sets; /* by carrier number */
+	uint32 *words;
+	int word_count;
+	int rows; /* of the table at hand */
+} Walk;
+
+/* One choice of a value for each of some pins, advanced like an odometer. */
+typedef struct Choice
+{
+	int count;
+	int parts[MAX_KEY_COLUMNS];
+	const ValueSet *sets[MAX_KEY_COLUMNS];
+	int positions[MAX_KEY_COLUMNS];
+	bool has_started;
+	Datum values[MAX_KEY_COLUMNS]; /* these two by part */
+	uint64 hashes[MAX_KEY_COLUMNS];
+} Choice;
+
+static Leaf *
+plan_leaf(const TableRef *table, Oid relid)
+{
+	Relation relation = table_open(relid, NoLock);
+	Leaf *leaf = palloc0(sizeof(Leaf));
+	ListCell *cell;
+
+	leaf->path = rowscan_choose_table_path(relation, table);
+	leaf->is_readable = leaf->path.column_count == list_length(table->terms) ||
+						(leaf->anchor = rowkey_compile(table->terms, relation));
+
+	foreach(cell, table->carriers)
+	{
+		AttrNumber attno = ((Carrier *) lfirst(cell))->attno;
+
+		leaf->carrier_attnos = lappend_int(
+			leaf->carrier_attnos,
+			get_attnum(
+				relid,
+				NameStr(TupleDescAttr(table->desc, attno - 1)->attname)));
+	}
+	table_close(relation, NoLock);
+	return leaf;
+}
+
+static List *
+steps_of(Reader *reader)
+{
+	const Definition *definition = reader->definition;
+	List *steps = NIL;
+	MemoryContext caller;
+	ListCell *cell;
+	ListCell *leaf;
+
+	if (reader->steps != NIL)
+		return reader->steps;
+	caller = MemoryContextSwitchTo(definition->context);
+	foreach(cell, definition->analysis.route)
+	{
+		Step *step = palloc0(sizeof(Step));
+
+		step->table = lfirst(cell);
+		if (step->table->watch)
+			step->words = watch_words(step->table->watch);
+		foreach(leaf, step->table->carriers != NIL ? step->table->leaves : NIL)
+			step->leaves =
+				lappend(step->leaves, plan_leaf(step->table, lfirst_oid(leaf)));
+		steps = lappend(steps, step);
+	}
+	MemoryContextSwitchTo(caller);
+	return reader->steps = steps;
+}
+
+static inline const ValueSet *
+set_for(const Walk *walk, const TableRef *table, int part)
+{
+	return &walk->sets[((Pin *) list_nth(table->anchor, part))
+						   ->carrier->number];
+}
+
+/* Over the parts that a path has, or with no path over the whole anchor. */
+static void
+begin_choices(Choice *choice, const Walk *walk, const TableRef *table,
+			  const ScanPath *path)
+{
+	choice->count = path ? path->column_count : list_length(table->anchor);
+	choice->has_started = false;
+	for (int i = 0; i < choice->count; i++)
+	{
+		choice->parts[i] = path ? path->columns[i].part : i;
+		choice->sets[i] = set_for(walk, table, choice->parts[i]);
+		choice->positions[i] = 0;
+	}
+}
+
+/* No set may be empty. */
+static bool
+next_choice(Choice *choice)
+{
+	int digit = 0;
+
+	while (choice->has_started)
+	{
+		if (digit == choice->count)
+			return false;
+		if (++choice->positions[digit] < choice->sets[digit]->count)
+			break;
+		choice->positions[digit++] = 0;
+	}
+	choice->has_started = true;
+	for (int i = 0; i < choice->count; i++)
+	{
+		const Member *member = &choice->sets[i]->members[choice->positions[i]];
+
+		choice->values[choice->parts[i]] = member->value;
+		choice->hashes[choice->parts[i]] = member->hash;
+	}
+	return true;
+}
+
+static int
+compare_hashes(const void *a, const void *b)
+{
+	uint64 left = ((const Member *) a)->hash;
+	uint64 right = ((const Member *) b)->hash;
+
+	return (left > right) - (left < right);
+}
+
+/* Going by hashes can let in a row too many, which only adds words. */
+static bool
+anchor_has(const Walk *walk, const TableRef *table, const uint64 *hashes)
+{
+	for (int part = 0; part < list_length(table->anchor); part++)
+	{
+		const ValueSet *set = set_for(walk, table, part);
+		Member wanted = {.hash = hashes[part]};
+
+		if (!bsearch(&wanted, set->members, set->count, sizeof(Member),
+					 compare_hashes))
+			return false;
+	}
+	return true;
+}
+
+static void
+add_value(ValueSet *set, Carrier *carrier, Datum value)
+{
+	/* The room doubles whenever the count reaches a power of two. */
+	if (set->count == 0)
+		set->members = palloc(sizeof(Member));
+	else if ((set->count & (set->count - 1)) == 0)
+		set->members = repalloc(set->members, sizeof(Member) * set->count * 2);
+	set->members[set->count++] = (Member){
+		keytype_hash(&carrier->type, value),
+		datumCopy(value, carrier->type.by_value, carrier->type.length)};
+}
+
+/* Returns false if the table's values cannot all be collected. */
+static bool
+take_row(Walk *walk, const TableRef *table, const Leaf *leaf,
+		 TupleTableSlot *row)
+{
+	uint64 hashes[MAX_KEY_COLUMNS];
+	ListCell *carrier;
+	ListCell *attno;
+
+	if (leaf->anchor)
+	{
+		RowKeyResult result = rowkey_hash(leaf->anchor, row, hashes);
+
+		if (result != ROWKEY_HASHED || !anchor_has(walk, table, hashes))
+			return result != ROWKEY_UNKNOWN;
+	}
+	forboth(carrier, table->carriers, attno, leaf->carrier_attnos)
+	{
+		bool isnull;
+		Datum value = slot_getattr(row, lfirst_int(attno), &isnull);
+
+		if (!isnull)
+			add_value(&walk->sets[((Carrier *) lfirst(carrier))->number],
+					  lfirst(carrier), value);
+	}
+	return ++walk->rows <= MAX_ROWS;
+}
+
+static bool
+read_leaf(Walk *walk, const TableRef *table, const Leaf *leaf)
+{
+	bool is_complete;
+	RowScan scan;
+	Choice choice;
+
+	if (!leaf->is_readable ||
+		!rowscan_open(&scan, &leaf->path, walk->request->snapshot))
+		return false;
+	is_complete = scan.index || !leaf->path.has_other_index ||
+				  RelationGetNumberOfBlocks(scan.table) <= SMALL_TABLE_BLOCKS;
+
+	begin_choices(&choice, walk, table, &leaf->path);
+	while (is_complete && next_choice(&choice))
+	{
+		rowscan_seek(&scan, choice.values);
+		while (is_complete && rowscan_next(&scan))
+			is_complete = take_row(walk, table, leaf, scan.row);
+	}
+	rowscan_close(&scan);
+	return is_complete;
+}
+
+/* Values that only share a hash both stay, since the next hop looks each up. */
+static int
+compare_members(const void *a, const void *b, void *type)
+{
+	const KeyType *key = type;
+
+	return compare_hashes(a, b) != 0 ||
+		   !datumIsEqual(((const Member *) a)->value,
+						 ((const Member *) b)->value, key->by_value,
+						 key->length);
+}
+
+static void
+finish_sets(Walk *walk, const TableRef *table, bool is_complete)
+{
+	ListCell *cell;
+
+	foreach(cell, table->carriers)
+	{
+		Carrier *carrier = lfirst(cell);
+		ValueSet *set = &walk->sets[carrier->number];
+
+		set->is_unknown = !is_complete;
+		if (!is_complete || set->count <= 1)
+			continue;
+		qsort(set->members, set->count, sizeof(Member), compare_hashes);
+		set->count = (int) qunique_arg(set->members, set->count, sizeof(Member),
+									   compare_members, &carrier->type);
+	}
+}
+
+/* How many choices the anchor has; MAX_ROWS + 1 if too many, or unknown. */
+static int
+count_choices(const Walk *walk, const TableRef *table)
+{
+	int choices = 1;
+
+	for (int part = 0; part < list_length(table->anchor); part++)
+	{
+		const ValueSet *set = set_for(walk, table, part);
+
+		choices = Min(choices * (set->is_unknown ? MAX_ROWS + 1 : set->count),
+					  MAX_ROWS + 1);
+	}
+	return choices;
+}
+
+static void
+add_words(Walk *walk, const Step *step, int choices)
+{
+	bool is_few =
+		choices <= MAX_ROWS && walk->word_count + choices <= MAX_WORDS;
+	Choice choice;
+
+	walk->words =
+		repalloc(walk->words,
+				 sizeof(uint32) * (walk->word_count + (is_few ? choices : 1)));
+	if (!is_few)
+	{
+		walk->words[walk->word_count++] =
+			stamp_word_number(any_word(&step->words));
+		return;
+	}
+	begin_choices(&choice, walk, step->table, NULL);
+	while (next_choice(&choice))
+		walk->words[walk->word_count++] =
+			stamp_word_number(key_word(&step->words, choice.hashes));
+}
+
+static void
+take_step(Walk *walk, const Step *step)
+{
+	const TableRef *table = step->table;
+	int choices = count_choices(walk, table);
+	bool is_complete = choices <= MAX_ROWS;
+
+	if (choices == 0)
+		return;
+	if (table->is_joined && table->watch)
+		add_words(walk, step, choices);
+
+	walk->rows = 0;
+	for (int i = 0; is_complete && i < list_length(step->leaves); i++)
+		is_complete = read_leaf(walk, table, list_nth(step->leaves, i));
+	finish_sets(walk, table, is_complete);
+}
+
+/* Returns false unless all the words are settled. */
+static bool
+read_words(const Request *request, const uint32 *words, int count,
+		   uint64 *digest)
+{
+	uint64 sum = 0;
+
+	/* A sum, so that no word waits for the one before it. */
+	for (int i = 0; i < count; i++)
+	{
+		uint64 word = pg_atomic_read_u64(stamp_word_at(words[i]));
+
+		if (!stamp_is_settled(word, &request->verdict.bounds,
+							  request->snapshot))
+			return false;
+		if (word != 0)
+			sum += hash_step(request->reader->key_seed * (2 * (uint64) i + 1),
+							 word);
+	}
+	*digest = sum;
+	return true;
+}
+
+static bool
+lock_route(const Definition *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->analysis.route)
+	{
+		const TableRef *table = lfirst(cell);
+		bool is_own_leaf = list_length(table->leaves) == 1 &&
+						   linitial_oid(table->leaves) == table->relid;
+
+		if (table->carriers != NIL && !is_own_leaf &&
+			!rowscan_try_lock(table->leaves))
+			return false;
+	}
+	return definition->is_valid;
+}
+
+/*
+ * Call after the load.  A writer that the snapshot does not see has either
+ * stamped already, and then this returns NULL, or will change the digest.
+ */
+JoinWords *
+joinwords_collect(const Request *request, const Lookup *lookup, Size *size)
+{
+	const Analysis *analysis = &request->definition->analysis;
+	Member key[MAX_KEY_COLUMNS];
+	Walk walk = {.request = request,
+				 .sets = palloc0(sizeof(ValueSet) * analysis->carrier_count),
+				 .words = palloc(0)};
+	JoinWords *reach;
+	ListCell *cell;
+
+	if (!lock_route(request->definition))
+		return NULL;
+	for (int part = 0; part < analysis->key_count; part++)
+	{
+		key[part] = (Member){lookup->hashes[part], lookup->values[part]};
+		walk.sets[part] = (ValueSet){&key[part], 1, false};
+	}
+	foreach(cell, steps_of(request->reader))
+		take_step(&walk, lfirst(cell));
+
+	*size = offsetof(JoinWords, words) + sizeof(uint32) * walk.word_count;
+	reach = palloc(*size);
+	memcpy(reach->words, walk.words, sizeof(uint32) * walk.word_count);
+	return *size <= PG_UINT16_MAX &&
+				   read_words(request, reach->words, walk.word_count,
+							  &reach->digest) ?
+			   reach :
+			   NULL;
+}
+
+pg_noinline bool
+joinwords_is_unchanged(const Request *request, const EntryRef *entry)
+{
+	JoinWords *reach = store_copy_section(entry, SECTION_EXTRA, 0);
+	int count = (int) ((entry->header.extra_size - offsetof(JoinWords, words)) /
+					   sizeof(uint32));
+	uint64 digest;
+
+	return reach && read_words(request, reach->words, count, &digest) &&
+		   digest == reach->digest;
+}

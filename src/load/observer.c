@@ -1,0 +1,425 @@
+/*
+ * observer.c
+ *		Watching a load run code that analysis could not look into.
+ *
+ * An opaque or trusted function can do things that make its result unfit for
+ * anyone but this caller: read a table under row security or a temporary table,
+ * or have a side effect that a hit would skip.  The executor's hooks see every
+ * query, function call and utility statement, kept plans included.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/parallel.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_language.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rowsecurity.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "analyze/builtins.h"
+#include "load/latelocks.h"
+#include "load/observer.h"
+#include "shmem/flight.h"
+#include "util/compat.h"
+
+#define WRITES "the load wrote or locked rows"
+#define DEPENDS_ON_ROLE \
+	"the load read something that other roles may see differently"
+
+Observer *innermost_observer;
+
+/* Calls that PL/pgSQL may repeat unseen; see note_call(). */
+static int kept_calls = 0;
+
+static ExecutorCheckPerms_hook_type next_check_perms_hook;
+static object_access_hook_type next_access_hook;
+static ProcessUtility_hook_type next_utility_hook;
+
+static void
+object(Observer *observer, const char *objection)
+{
+	ListCell *cell;
+
+	if (observer->objection)
+		return;
+	observer->objection = objection;
+	foreach(cell, observer->flights)
+		flight_mark_futile(lfirst(cell));
+}
+
+/* A parallel worker cannot tell whether its leader is loading, and reports. */
+static void
+object_to_all(const char *objection)
+{
+	for (Observer *each = innermost_observer; each; each = each->outer)
+		object(each, objection);
+	if (IsParallelWorker())
+		flight_report_to_leader(REPORT_OBJECTION);
+}
+
+static inline bool
+is_observed(void)
+{
+	return innermost_observer || IsParallelWorker();
+}
+
+static bool
+varies_by(const Analysis *analysis, const char *setting)
+{
+	ListCell *cell;
+
+	foreach(cell, analysis->settings)
+	{
+		if (pg_strcasecmp(strVal(lfirst(cell)), setting) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_not_immutable_builtin(Oid function, void *context)
+{
+	return function >= FirstGenbkiObjectId ||
+		   func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+/* Might a policy read more than the row, the role and the entry's settings? */
+static bool
+has_other_inputs(Node *node, void *analysis)
+{
+	if (!node)
+		return false;
+	if (IsA(node, FuncExpr) &&
+		(((FuncExpr *) node)->funcid == F_CURRENT_SETTING_TEXT ||
+		 ((FuncExpr *) node)->funcid == F_CURRENT_SETTING_TEXT_BOOL))
+	{
+		Const *name = linitial(((FuncExpr *) node)->args);
+
+		if (!IsA(name, Const) || name->constisnull ||
+			!varies_by(analysis, TextDatumGetCString(name->constvalue)))
+			return true;
+	}
+	else if (IsA(node, SubLink) ||
+			 check_functions_in_node(node, is_not_immutable_builtin, NULL))
+		return true;
+	return expression_tree_walker(node, has_other_inputs, analysis);
+}
+
+/* Do the table's policies give the same rows to all who share an entry? */
+static bool
+entry_covers_policies(const Analysis *analysis, Oid relid)
+{
+	bool is_covered = true;
+	Relation table;
+	ListCell *cell;
+
+	/* Only these entries are kept for each role, and for a limited time. */
+	if (!analysis->reads_unknown)
+		return false;
+
+	table = table_open(relid, AccessShareLock);
+	foreach(cell, table->rd_rsdesc ? table->rd_rsdesc->policies : NIL)
+	{
+		const RowSecurityPolicy *policy = lfirst(cell);
+
+		if (policy->polcmd == '*' || policy->polcmd == ACL_SELECT_CHR)
+			is_covered &=
+				!has_other_inputs((Node *) policy->qual, (void *) analysis);
+	}
+	table_close(table, AccessShareLock);
+	return is_covered;
+}
+
+/* Does each reader's verdict check the table's row security for that reader? */
+static bool
+verdict_checks(const Analysis *analysis, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, analysis->relation_uses)
+	{
+		const RelationUse *use = lfirst(cell);
+
+		if (use->relid == relid && !OidIsValid(use->role))
+			return true;
+	}
+	return false;
+}
+
+/* A SECURITY DEFINER function has the same role whoever calls it. */
+static bool
+runs_as_caller(const Observer *observer)
+{
+	return GetUserId() == observer->role &&
+		   InLocalUserIdChange() == observer->in_security_definer;
+}
+
+/* "role" is invalid for the current one, and a view's owner otherwise. */
+static void
+note_row_security(Oid relid, Oid role)
+{
+	int state = check_enable_rls(relid, role, true);
+
+	/* With RLS_NONE_ENV, this role is exempt from policies that others obey. */
+	if (state == RLS_NONE || (state == RLS_NONE_ENV && OidIsValid(role)))
+		return;
+	if (IsParallelWorker())
+		flight_report_to_leader(state == RLS_ENABLED ? REPORT_OBJECTION :
+													   REPORT_ROLE_USE);
+	for (Observer *each = innermost_observer; each; each = each->outer)
+	{
+		const Analysis *analysis = each->analysis;
+
+		if (each->objection)
+			continue;
+		if (state == RLS_ENABLED && !entry_covers_policies(analysis, relid))
+			object(each, "row security applies to a table that the load read");
+		else if (!analysis->reads_role && runs_as_caller(each) &&
+				 !verdict_checks(analysis, relid))
+			object(each, DEPENDS_ON_ROLE);
+	}
+}
+
+static void
+note_relation(const CompatPermission *permission)
+{
+	if (!OidIsValid(permission->relid))
+		return;
+	if (permission->requiredPerms & ~ACL_SELECT)
+		object_to_all(WRITES);
+	else if (isTempNamespace(get_rel_namespace(permission->relid)))
+		object_to_all("the load read a temporary table");
+	else if (ActiveSnapshotSet() && latelocks_table_changed(permission->relid))
+		object_to_all(
+			"a table that the load read was emptied or rewritten after the snapshot was taken");
+	else if (permission->requiredPerms != 0)
+		note_row_security(permission->relid, permission->checkAsUser);
+}
+
+static bool
+on_query(COMPAT_CHECK_PERMS_PARAMS)
+{
+	ListCell *cell;
+
+	foreach(cell, is_observed() ? permissions : NIL)
+		note_relation(lfirst(cell));
+	return !next_check_perms_hook ||
+		   next_check_perms_hook(COMPAT_CHECK_PERMS_ARGS);
+}
+
+/* A function of LANGUAGE internal is another name for a built-in. */
+static Oid
+builtin_behind(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid builtin = InvalidOid;
+	bool isnull;
+
+	if (!tuple)
+		return InvalidOid;
+	if (((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId)
+		builtin = fmgr_internal_function(TextDatumGetCString(
+			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)));
+	ReleaseSysCache(tuple);
+	return builtin;
+}
+
+/* Is it a built-in that has a side effect, or reads the session's state? */
+static bool
+involves_session(Oid function)
+{
+	static bool is_known[FirstGenbkiObjectId];
+	static bool answers[FirstGenbkiObjectId];
+
+	if (function >= FirstGenbkiObjectId)
+		function = builtin_behind(function);
+	if (!OidIsValid(function))
+		return false;
+	if (!is_known[function])
+	{
+		HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+		Builtin kind;
+
+		if (!HeapTupleIsValid(tuple))
+			elog(ERROR, "cache lookup failed for function %u", function);
+		kind = builtin_classify((Form_pg_proc) GETSTRUCT(tuple), NULL);
+		ReleaseSysCache(tuple);
+		answers[function] =
+			kind == BUILTIN_SIDE_EFFECT || kind == BUILTIN_SESSION;
+		is_known[function] = true;
+	}
+	return answers[function];
+}
+
+static void
+forget_kept_call(void *argument)
+{
+	kept_calls--;
+}
+
+/*
+ * We hear of a call when its expression is initialized, not each time it runs.
+ * PL/pgSQL initializes a simple expression once for each transaction, in a
+ * child of TopTransactionContext, and a later load may run that expression.
+ */
+static void
+note_call(Oid function)
+{
+	bool is_kept =
+		MemoryContextGetParent(CurrentMemoryContext) == TopTransactionContext;
+
+	if (!(is_kept || is_observed()) || !involves_session(function))
+		return;
+	object_to_all(
+		"the load called a function that has a side effect or reads the session's state");
+	if (is_kept)
+	{
+		MemoryContextCallback *on_reset =
+			palloc0(sizeof(MemoryContextCallback));
+
+		on_reset->func = forget_kept_call;
+		MemoryContextRegisterResetCallback(CurrentMemoryContext, on_reset);
+		kept_calls++;
+	}
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
+				 void *argument)
+{
+	if (access == OAT_FUNCTION_EXECUTE)
+		note_call(object);
+	if (next_access_hook)
+		next_access_hook(access, class, object, column, argument);
+}
+
+/* What these run comes through the hooks in its turn. */
+static bool
+changes_nothing_itself(const Node *statement)
+{
+	return IsA(statement, CallStmt) || IsA(statement, DoStmt) ||
+		   IsA(statement, ExplainStmt) || IsA(statement, VariableShowStmt);
+}
+
+static void
+on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
+		   ProcessUtilityContext context, ParamListInfo parameters,
+		   QueryEnvironment *environment, DestReceiver *receiver,
+		   QueryCompletion *completion)
+{
+	if (is_observed() && !changes_nothing_itself(plan->utilityStmt))
+		object_to_all("the load ran a statement that has a side effect");
+	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
+		plan, text, is_read_only, context, parameters, environment, receiver,
+		completion);
+}
+
+/* Needs shared memory. */
+void
+observer_init(void)
+{
+	next_check_perms_hook = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = on_query;
+	next_access_hook = object_access_hook;
+	object_access_hook = on_object_access;
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+}
+
+bool
+observer_is_needed(const Analysis *analysis)
+{
+	return analysis->reads_unknown || analysis->label->options.trust_immutable;
+}
+
+/* Why a load that began now could not be vouched for, or NULL. */
+const char *
+observer_explain_blindness(const Analysis *analysis)
+{
+	if (kept_calls > 0 && observer_is_needed(analysis))
+		return "PL/pgSQL has had a side effect or read the session's state in this transaction, and the load could do so unseen";
+	return NULL;
+}
+
+void
+observer_begin(Observer *observer, const Analysis *analysis, List *flights)
+{
+	*observer = (Observer){
+		.analysis = analysis,
+		.flights = flights,
+		.role = GetUserId(),
+		.in_security_definer = InLocalUserIdChange(),
+		.xid = GetTopTransactionIdIfAny(),
+		.parallel_objections = flight_count_reports(REPORT_OBJECTION),
+		.parallel_role_uses = flight_count_reports(REPORT_ROLE_USE),
+		.outer = innermost_observer};
+	innermost_observer = observer;
+}
+
+/* Call it after an error too. */
+void
+observer_end(Observer *observer)
+{
+	Assert(observer == innermost_observer);
+	innermost_observer = observer->outer;
+
+	/* A function in C can write without running a query. */
+	if (GetTopTransactionIdIfAny() != observer->xid)
+		object(observer, WRITES);
+	if (flight_count_reports(REPORT_OBJECTION) != observer->parallel_objections)
+		object(observer, "a parallel worker of the load was under row "
+						 "security, or had a side effect");
+	if (flight_count_reports(REPORT_ROLE_USE) != observer->parallel_role_uses &&
+		!observer->analysis->reads_role)
+		object(observer, DEPENDS_ON_ROLE);
+}
+
+static bool
+varies_by_all_of(const Analysis *outer, const Analysis *inner)
+{
+	ListCell *cell;
+
+	foreach(cell, inner->settings)
+	{
+		if (!varies_by(outer, strVal(lfirst(cell))))
+			return false;
+	}
+	return (outer->reads_role || !inner->reads_role) &&
+		   (outer->reads_session_role || !inner->reads_session_role) &&
+		   (outer->reads_search_path || !inner->reads_search_path);
+}
+
+/* The source is looking up another cache, where a hit runs no query. */
+pg_noinline void
+observer_note_lookup(const Analysis *inner)
+{
+	ListCell *cell;
+
+	for (Observer *each = innermost_observer; each; each = each->outer)
+	{
+		if (!varies_by_all_of(each->analysis, inner))
+			object(each, "the load looked up a cache that varies by a role or "
+						 "setting that this one does not");
+	}
+	foreach(cell, inner->relation_uses)
+	{
+		const RelationUse *use = lfirst(cell);
+
+		if (use->has_row_security)
+			note_row_security(use->relid, use->role);
+	}
+}

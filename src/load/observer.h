@@ -1,0 +1,37 @@
+/*
+ * observer.h
+ *		Watching a load run code that analysis could not look into.
+ */
+#ifndef CACHETHRU_OBSERVER_H
+#define CACHETHRU_OBSERVER_H
+
+#include "analyze/analysis.h"
+
+typedef struct Observer
+{
+	const Analysis *analysis;
+	List *flights; /* whose waiters leave as soon as there is an objection */
+	const char *objection; /* why the result must not be stored, or NULL */
+
+	/* As they were when the load began. */
+	Oid role;
+	bool in_security_definer;
+	TransactionId xid;
+	uint32 parallel_objections;
+	uint32 parallel_role_uses;
+
+	struct Observer *outer;
+} Observer;
+
+/* A source may look things up itself, so observers nest. */
+extern Observer *innermost_observer;
+
+extern void observer_init(void);
+extern bool observer_is_needed(const Analysis *analysis);
+extern const char *observer_explain_blindness(const Analysis *analysis);
+extern void observer_begin(Observer *observer, const Analysis *analysis,
+						   List *flights);
+extern void observer_end(Observer *observer);
+extern void observer_note_lookup(const Analysis *inner);
+
+#endif

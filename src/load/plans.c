@@ -1,0 +1,292 @@
+/*
+ * plans.c
+ *		The queries that load a source, and for how long their plans are kept.
+ *
+ * What a load returns is served to other roles and sessions.  So every name in
+ * these queries is qualified, and a plan is used again only if planning anew
+ * would give the same results.  PostgreSQL's plan cache sees to changes in the
+ * catalogs, and folding.c to users' IMMUTABLE functions; the rest is here.
+ */
+#include "postgres.h"
+
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "analyze/watch.h"
+#include "load/folding.h"
+#include "load/observer.h"
+#include "load/plans.h"
+#include "load/planshape.h"
+#include "load/variant.h"
+#include "util/compat.h"
+
+typedef struct KeptQuery
+{
+	CachedPlanSource *source;
+	uint64 planned_under; /* see planner_inputs() */
+} KeptQuery;
+
+/* They go with the definition's memory. */
+typedef struct Plans
+{
+	KeptQuery one_key;
+	KeptQuery many_keys;
+	MemoryContextCallback on_reset;
+} Plans;
+
+static void
+free_plans(void *argument)
+{
+	Plans *plans = argument;
+
+	if (plans->one_key.source)
+		DropCachedPlan(plans->one_key.source);
+	if (plans->many_keys.source)
+		DropCachedPlan(plans->many_keys.source);
+}
+
+static Plans *
+plans_of(Reader *reader)
+{
+	MemoryContext context = reader->definition->context;
+
+	if (!reader->plans)
+	{
+		reader->plans = MemoryContextAllocZero(context, sizeof(Plans));
+		reader->plans->on_reset.func = free_plans;
+		reader->plans->on_reset.arg = reader->plans;
+		MemoryContextRegisterResetCallback(context, &reader->plans->on_reset);
+	}
+	return reader->plans;
+}
+
+/*
+ * For a value of another type, "=" means what it would in the caller's query.
+ */
+static void
+append_comparison(StringInfo sql, const KeyColumn *key, const char *value,
+				  Oid value_type)
+{
+	char *column = psprintf("s.%s", quote_identifier(key->name));
+
+	if (value_type == key->type.type && OidIsValid(key->type.equality))
+		generate_operator_clause(sql, column, key->declared_type,
+								 key->type.equality, value, value_type);
+	else
+		appendStringInfo(sql, "%s = %s", column, value);
+}
+
+static char *
+source_name(const Analysis *analysis)
+{
+	return quote_qualified_identifier(get_namespace_name(analysis->schema),
+									  analysis->source_name);
+}
+
+static void
+append_select(StringInfo sql, const Analysis *analysis)
+{
+	appendStringInfo(sql, "SELECT s.* FROM %s s", source_name(analysis));
+}
+
+/* A query for each key once.  With no key, it has one row of no columns. */
+char *
+plans_all_keys_sql(const Analysis *analysis)
+{
+	List *names = NIL;
+
+	for (int part = 0; part < analysis->key_count; part++)
+		names = lappend(names, analysis->keys[part].name);
+	return names == NIL ? "SELECT" :
+						  psprintf("SELECT DISTINCT %s FROM %s",
+								   join_names(names), source_name(analysis));
+}
+
+static CachedPlanSource *
+prepare(const char *sql, int count, Oid *types)
+{
+	RawStmt *statement = linitial(pg_parse_query(sql));
+	CachedPlanSource *source = CreateCachedPlan(statement, sql, CMDTAG_SELECT);
+	List *queries =
+		pg_analyze_and_rewrite_fixedparams(statement, sql, types, count, NULL);
+
+	CompleteCachedPlan(source, queries, NULL, types, count, NULL, NULL,
+					   CURSOR_OPT_PARALLEL_OK, false);
+	return source;
+}
+
+/* The parameters have the key's own types, unless others are given. */
+static CachedPlanSource *
+prepare_one_key(const Analysis *analysis, const Oid *given_types)
+{
+	StringInfo sql = makeStringInfo();
+	Oid types[MAX_KEY_COLUMNS];
+
+	append_select(sql, analysis);
+	for (int part = 0; part < analysis->key_count; part++)
+	{
+		const KeyColumn *key = &analysis->keys[part];
+
+		types[part] = given_types ? given_types[part] : key->type.type;
+		appendStringInfoString(sql, part == 0 ? " WHERE " : " AND ");
+		append_comparison(sql, key, psprintf("$%d", part + 1), types[part]);
+	}
+	return prepare(sql->data, analysis->key_count, types);
+}
+
+/*
+ * "= ANY" and joins are not pushed into a view's grouped subqueries, but a
+ * parameter is, and OFFSET 0 makes each key one.  It also keeps the view's
+ * order.  A table has neither, so the planner may join it as it likes.
+ */
+static CachedPlanSource *
+prepare_many_keys(const Analysis *analysis)
+{
+	const KeyColumn *key = &analysis->keys[0];
+	Oid array_type = get_array_type(key->type.type);
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfoString(sql,
+						   "SELECT r.*, k.place FROM pg_catalog.unnest($1) "
+						   "WITH ORDINALITY k(value, place), LATERAL (");
+	append_select(sql, analysis);
+	appendStringInfoString(sql, " WHERE ");
+	append_comparison(sql, key, "k.value", key->type.type);
+	if (analysis->runs_code || analysis->reads_foreign)
+		appendStringInfoString(sql, " OFFSET 0");
+	appendStringInfoString(sql, ") r");
+	return prepare(sql->data, 1, &array_type);
+}
+
+/* As an invalidation message does, so it is safe while the query runs. */
+static void
+invalidate(CachedPlanSource *source)
+{
+	if (!source)
+		return;
+	source->is_valid = false;
+	if (source->gplan)
+		source->gplan->is_valid = false;
+}
+
+/* Has analysis seen all that the query will hold?  It sees no policies. */
+static bool
+is_analyzed(const Request *request)
+{
+	return request->verdict.is_permitted &&
+		   !request->definition->analysis.refusal.message;
+}
+
+/* A digest of what goes into a plan without the plan cache following it. */
+static uint64
+planner_inputs(const Request *request, const CachedPlanSource *source)
+{
+	/* Built-in functions are folded, and inlined text is parsed, under these.
+	 */
+	uint64 digest = hash_step(variant_of_usual_settings(),
+							  compat_restricts_relation_kinds());
+
+	if (request->definition->options->vary_by_names != NIL)
+		digest = hash_step(digest, request->variant);
+
+	/*
+	 * Here the query itself applies policies and checks privileges.  Both go by
+	 * roles' memberships, and inlining checks EXECUTE only once.
+	 */
+	if (!request->verdict.is_permitted)
+		digest = hash_step(hash_step(digest, catalog_changes),
+						   (uint64) GetUserId() << 1 | row_security);
+
+	/* A function's text may have 'now', which is this transaction's start. */
+	if (source->invalItems != NIL && !is_analyzed(request))
+		digest = hash_step(digest, GetCurrentTransactionStartTimestamp());
+	return digest;
+}
+
+static void
+keep(KeptQuery *kept, const Request *request, CachedPlanSource *source)
+{
+	/* Preparing runs no lookup, so nothing has filled the place meanwhile. */
+	Assert(!kept->source);
+	SaveCachedPlan(source);
+	*kept = (KeptQuery){source, planner_inputs(request, source)};
+}
+
+static CachedPlanSource *
+revalidate(KeptQuery *kept, const Request *request)
+{
+	uint64 inputs = planner_inputs(request, kept->source);
+
+	if (request->definition->analysis.frozen_in_bodies == FROZEN_ANYTHING ||
+		inputs != kept->planned_under)
+		invalidate(kept->source);
+	kept->planned_under = inputs;
+	return kept->source;
+}
+
+CachedPlanSource *
+plans_for_one_key(const Request *request)
+{
+	KeptQuery *kept = &plans_of(request->reader)->one_key;
+
+	if (!kept->source)
+		keep(kept, request,
+			 prepare_one_key(&request->definition->analysis, NULL));
+	return revalidate(kept, request);
+}
+
+/* Its parameter is an array.  Each row ends with the place of its key there. */
+CachedPlanSource *
+plans_for_many_keys(const Request *request)
+{
+	KeptQuery *kept = &plans_of(request->reader)->many_keys;
+
+	if (!kept->source)
+		keep(kept, request, prepare_many_keys(&request->definition->analysis));
+	return revalidate(kept, request);
+}
+
+/* For one use.  It goes with the current memory context. */
+CachedPlanSource *
+plans_for_other_types(const Analysis *analysis, const Oid *types)
+{
+	return prepare_one_key(analysis, types);
+}
+
+static CachedPlan *
+get_plan(const Request *request, CachedPlanSource *source,
+		 ParamListInfo parameters, ResourceOwner owner)
+{
+	const Analysis *analysis = &request->definition->analysis;
+
+	if (is_analyzed(request) && !observer_is_needed(analysis) &&
+		!analysis->has_mislabelled_function &&
+		analysis->frozen_in_bodies == FROZEN_NOTHING)
+		return GetCachedPlan(source, parameters, owner, NULL);
+	return folding_get_plan(source, parameters, owner);
+}
+
+/* Like GetCachedPlan(), for one of the queries above. */
+CachedPlan *
+plans_get(const Request *request, CachedPlanSource *source,
+		  ParamListInfo parameters, ResourceOwner owner)
+{
+	CachedPlan *plan = get_plan(request, source, parameters, owner);
+
+	if (plan != source->gplan || !parameters ||
+		planshape_suits_any_key(linitial(plan->stmt_list)))
+		return plan;
+	ReleaseCachedPlan(plan, owner);
+	source->cursor_options |= CURSOR_OPT_CUSTOM_PLAN;
+	return get_plan(request, source, parameters, owner);
+}
+
+/* Have the next load planned anew. */
+void
+plans_forget(Reader *reader)
+{
+	invalidate(plans_of(reader)->one_key.source);
+	invalidate(plans_of(reader)->many_keys.source);
+}

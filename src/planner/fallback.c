@@ -1,0 +1,167 @@
+/*
+ * fallback.c
+ *		Running the ordinary plan, for an execution that a cache scan does not
+ *		suit.
+ *
+ * A kept plan may run in a portal that the client has named, or for a caller
+ * that wants only the first row, and nothing tells the planner so.  The first
+ * cache scan of such a plan therefore carries the statement's Query, in
+ * SCAN_ORDINARY.  A generic plan replaces that with the ordinary plan once it
+ * has needed one, and so does not plan for each execution, unless the best
+ * plan depends on the key.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "tcop/pquery.h"
+#include "utils/memutils.h"
+
+#include "load/planshape.h"
+#include "planner/transparent.h"
+
+/* How the server names the portals of EXECUTE and of PL/pgSQL's loops. */
+#define GENERATED_PORTAL_PREFIX "<unnamed portal "
+
+static ExecutorStart_hook_type next_start_hook;
+
+void
+transparent_keep_query(PlannedStmt *plan, Query *query, bool is_generic)
+{
+	List *scans = transparent_scans_of(plan);
+	CustomScan *first;
+
+	/* The planner may have proved that there are no rows. */
+	if (scans == NIL)
+		return;
+	first = linitial(scans);
+	Assert(list_length(first->custom_private) == SCAN_ORDINARY);
+	first->custom_private = lappend(lappend(first->custom_private, query),
+									list_make1_int(is_generic));
+}
+
+/* Such a portal is a cursor: read in parts, and updated WHERE CURRENT OF. */
+static bool
+starts_named_portal(const QueryDesc *query)
+{
+	return ActivePortal && ActivePortal->status == PORTAL_DEFINED &&
+		   list_member_ptr(ActivePortal->stmts, query->plannedstmt) &&
+		   ActivePortal->name[0] != '\0' &&
+		   strncmp(ActivePortal->name, GENERATED_PORTAL_PREFIX,
+				   strlen(GENERATED_PORTAL_PREFIX)) != 0;
+}
+
+/* SELECT INTO and SQL functions stop at the first row, as LIMIT 1 does. */
+static bool
+may_stop_early(const QueryDesc *query)
+{
+	return query->dest->mydest == DestSPI ||
+		   query->dest->mydest == DestSQLFunction;
+}
+
+static bool
+suits(const CustomScan *scan, const QueryDesc *query)
+{
+	int flags = scan_integer(scan, SCAN_FLAGS);
+
+	if ((flags & (SCAN_UPDATABLE | SCAN_MANY_ROWS)) &&
+		starts_named_portal(query))
+		return false;
+	if ((flags & SCAN_MANY_ROWS) && may_stop_early(query))
+		return false;
+	return !transparent_declines(scan, query->params, may_stop_early(query));
+}
+
+/* Does the plan cache lock, for the one plan, all that the other reads? */
+static bool
+locks_all_of(const PlannedStmt *plan, const PlannedStmt *other)
+{
+	List *locked = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+		locked = lappend_oid(locked, lfirst_node(RangeTblEntry, cell)->relid);
+	foreach(cell, other->rtable)
+	{
+		Oid relid = lfirst_node(RangeTblEntry, cell)->relid;
+
+		if (OidIsValid(relid) && !list_member_oid(locked, relid))
+			return false;
+	}
+	return true;
+}
+
+/* It shares the memory of the plan that holds it, and invalidates that plan. */
+static void
+keep_ordinary(PlannedStmt *holder, ListCell *place, PlannedStmt *ordinary)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(holder));
+
+	ordinary = copyObject(ordinary);
+	holder->relationOids =
+		list_concat(holder->relationOids, ordinary->relationOids);
+	holder->invalItems = list_concat(holder->invalItems, ordinary->invalItems);
+	lfirst(place) = ordinary;
+	MemoryContextSwitchTo(caller);
+}
+
+static PlannedStmt *
+plan_query(const ListCell *place, const char *text, ParamListInfo parameters)
+{
+	return transparent_plan_ordinary(copyObject(lfirst_node(Query, place)),
+									 text, parameters);
+}
+
+static PlannedStmt *
+ordinary_plan(const CustomScan *first, const QueryDesc *query)
+{
+	ListCell *place = list_nth_cell(first->custom_private, SCAN_ORDINARY);
+	List *may_be_generic = list_nth(first->custom_private, SCAN_IS_GENERIC);
+
+	if (IsA(lfirst(place), PlannedStmt))
+		return lfirst(place);
+	if (linitial_int(may_be_generic))
+	{
+		PlannedStmt *plan = plan_query(place, query->sourceText, NULL);
+
+		if (!query->params || planshape_suits_any_key(plan))
+		{
+			if (!plan->transientPlan && locks_all_of(query->plannedstmt, plan))
+				keep_ordinary(query->plannedstmt, place, plan);
+			return plan;
+		}
+		linitial_int(may_be_generic) = false;
+	}
+	return plan_query(place, query->sourceText, query->params);
+}
+
+static void
+choose_plan(QueryDesc *query)
+{
+	List *scans = transparent_scans_of(query->plannedstmt);
+	ListCell *cell;
+
+	foreach(cell, scans)
+	{
+		if (!suits(lfirst(cell), query))
+		{
+			query->plannedstmt = ordinary_plan(linitial(scans), query);
+			return;
+		}
+	}
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	/* Every plan with a cache scan depends on the role, and few others do. */
+	if (query->plannedstmt->dependsOnRole && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		choose_plan(query);
+	(next_start_hook ? next_start_hook : standard_ExecutorStart)(query, flags);
+}
+
+void
+transparent_fallback_init(void)
+{
+	next_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+}

@@ -1,0 +1,227 @@
+/*
+ * planlocks.c
+ *		Putting a lookup's source into the plan of the statement that calls it.
+ *
+ * PostgreSQL locks the relations of a plan before it takes the statement's
+ * snapshot.  That order matters: TRUNCATE and table rewrites leave no rows for
+ * a snapshot from before their commit.  So the source and all beneath it join
+ * the plan's range table, where no node scans them.  PostgreSQL then locks
+ * them, checks their privileges and shows them to auditing extensions, as it
+ * does for the plain query.
+ *
+ * The plain query locks only the partitions that it needs, which we cannot know
+ * without planning it.  So they are left out where latelocks.c can make up for
+ * that, and where they are many.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "optimizer/planner.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "define/definition.h"
+#include "load/folding.h"
+#include "planner/planlocks.h"
+#include "util/compat.h"
+
+/* With more, locking them all would cost more than the plain query does. */
+#define MAX_PARTITIONS 32
+
+/* Each wait for a lock can bring a new definition, with other relations. */
+#define MAX_ATTEMPTS 4
+
+typedef struct Planning
+{
+	MemoryContext context;
+	const Query *statement; /* NULL for a cursor's */
+	List *sources;			/* their Analyses */
+	bool omits_partitions;
+	bool forbids_workers;
+} Planning;
+
+static Planning *current_planning;
+static planner_hook_type next_planner_hook;
+
+/* At all levels.  Stops as soon as it has more than MAX_PARTITIONS. */
+static List *
+list_partitions(const Analysis *analysis)
+{
+	List *partitions = NIL;
+	ListCell *cell;
+	ListCell *child;
+
+	foreach(cell, analysis->tables)
+	{
+		foreach(child, ((const TableRef *) lfirst(cell))->descendants)
+		{
+			partitions = list_append_unique_oid(partitions, lfirst_oid(child));
+			if (list_length(partitions) > MAX_PARTITIONS)
+				return partitions;
+		}
+	}
+	return partitions;
+}
+
+bool
+planlocks_cover_all(const Analysis *analysis)
+{
+	return list_length(list_partitions(analysis)) <= MAX_PARTITIONS;
+}
+
+static List *
+relations_to_lock(const Planning *planning, const Analysis *analysis)
+{
+	List *partitions =
+		planning->omits_partitions ? NIL : list_partitions(analysis);
+
+	return list_concat_copy(
+		analysis->relations,
+		list_length(partitions) <= MAX_PARTITIONS ? partitions : NIL);
+}
+
+/* Returns the analysis that holds once its relations are locked. */
+static const Analysis *
+lock_relations(const Planning *planning, const Analysis *analysis)
+{
+	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++)
+	{
+		const Definition *definition;
+		ListCell *cell;
+
+		foreach(cell, relations_to_lock(planning, analysis))
+			LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		definition = definition_find(analysis->label->relid);
+		if (!definition || &definition->analysis == analysis)
+			break;
+		analysis = &definition->analysis;
+	}
+	return analysis;
+}
+
+/*
+ * For a query whose one lookup is all that it reads.  Returns whether that
+ * lookup may take a new snapshot: only if the query is the whole statement.
+ */
+bool
+planlocks_allow_new_snapshot(const Query *query)
+{
+	Planning *planning = current_planning;
+
+	if (!planning || planning->statement != query)
+		return false;
+	planning->omits_partitions = true;
+	return true;
+}
+
+/* Call while a statement is being planned, with the source locked. */
+void
+planlocks_note_source(const Analysis *analysis)
+{
+	Planning *planning = current_planning;
+	MemoryContext caller;
+
+	if (!planning || list_member_ptr(planning->sources, analysis))
+		return;
+	caller = MemoryContextSwitchTo(planning->context);
+	planning->sources = list_append_unique_ptr(
+		planning->sources, (void *) lock_relations(planning, analysis));
+	MemoryContextSwitchTo(caller);
+}
+
+/* For a source that must not be loaded in parallel mode. */
+void
+planlocks_forbid_workers(void)
+{
+	if (current_planning)
+		current_planning->forbids_workers = true;
+}
+
+/* A range table entry for a relation that is locked but not scanned. */
+RangeTblEntry *
+planlocks_make_entry(Oid relid)
+{
+	RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+	entry->rtekind = RTE_RELATION;
+	entry->relid = relid;
+	entry->relkind = get_rel_relkind(relid);
+	entry->rellockmode = AccessShareLock;
+	entry->eref = makeAlias("cachethru", NIL);
+	return entry;
+}
+
+static RangeTblEntry *
+add_entry(PlannedStmt *plan, Oid relid)
+{
+	plan->rtable = lappend(plan->rtable, planlocks_make_entry(relid));
+	plan->relationOids = lappend_oid(plan->relationOids, relid);
+	return llast(plan->rtable);
+}
+
+static void
+add_source(PlannedStmt *plan, const Planning *planning,
+		   const Analysis *analysis)
+{
+	List *unchecked = relations_to_lock(planning, analysis);
+	ListCell *cell;
+
+	foreach(cell, analysis->relation_uses)
+	{
+		const RelationUse *use = lfirst(cell);
+		CompatPermission *permission;
+
+		if (use->is_in_function)
+			continue;
+		permission = compat_add_permission(&plan->permInfos,
+										   add_entry(plan, use->relid));
+		permission->requiredPerms = ACL_SELECT;
+		permission->checkAsUser = use->role;
+		permission->selectedCols = bms_copy(use->columns);
+		unchecked = list_delete_oid(unchecked, use->relid);
+	}
+	foreach(cell, unchecked)
+		add_entry(plan, lfirst_oid(cell));
+}
+
+static PlannedStmt *
+plan_with_sources(Query *query, const char *text, int options,
+				  ParamListInfo parameters)
+{
+	Planning *outer = current_planning;
+	Planning *volatile planning = palloc(sizeof(Planning));
+	const char *outer_text = folding_begin_planning(text);
+	PlannedStmt *volatile plan = NULL;
+	ListCell *cell;
+
+	*planning =
+		(Planning){.context = CurrentMemoryContext,
+				   .statement = options & CURSOR_OPT_FAST_PLAN ? NULL : query};
+	current_planning = planning;
+	PG_TRY();
+	{
+		plan = (next_planner_hook ? next_planner_hook : standard_planner)(
+			query, text, options, parameters);
+	}
+	PG_FINALLY();
+	{
+		current_planning = outer;
+		folding_end_planning(outer_text);
+	}
+	PG_END_TRY();
+
+	foreach(cell, planning->sources)
+		add_source(plan, planning, lfirst(cell));
+
+	/* A Gather that was planned before the lookup then runs in the leader. */
+	plan->parallelModeNeeded &= !planning->forbids_workers;
+	return plan;
+}
+
+/* Call after installing any other planner hook that notes sources. */
+void
+planlocks_init(void)
+{
+	next_planner_hook = planner_hook;
+	planner_hook = plan_with_sources;
+}

@@ -1,0 +1,62 @@
+/*
+ * pendingcounts.c
+ *		A backend's own counts, added to the registry as a transaction ends.
+ *
+ * This is what lets a hit write no shared cache line.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "shmem/pendingcounts.h"
+
+static PendingCounts *open_counts;
+static PendingCounts *spare_counts;
+
+/* Valid until the transaction ends.  With no cache, the counts go nowhere. */
+PendingCounts *
+pendingcounts_open(CacheSlot cache)
+{
+	PendingCounts *pending = spare_counts;
+
+	if (pending)
+		spare_counts = pending->next;
+	else
+		pending =
+			MemoryContextAllocZero(TopMemoryContext, sizeof(PendingCounts));
+	pending->cache = cache;
+	pending->next = open_counts;
+	open_counts = pending;
+	return pending;
+}
+
+void
+pendingcounts_flush(void)
+{
+	for (PendingCounts *pending = open_counts; pending; pending = pending->next)
+	{
+		bool is_current = registry_is_current(pending->cache);
+
+		for (Counter counter = 0; counter < COUNTER_ENTRIES; counter++)
+		{
+			if (is_current && pending->counts[counter] != 0)
+				registry_add(pending->cache.number, counter,
+							 pending->counts[counter]);
+			pending->counts[counter] = 0;
+		}
+	}
+}
+
+void
+pendingcounts_end_transaction(void)
+{
+	pendingcounts_flush();
+	while (open_counts)
+	{
+		PendingCounts *pending = open_counts;
+
+		open_counts = pending->next;
+		pending->next = spare_counts;
+		spare_counts = pending;
+	}
+}

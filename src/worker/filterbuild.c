@@ -1,0 +1,215 @@
+/*
+ * filterbuild.c
+ *		Building a table's Bloom filter.  filter.c has the rules.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "optimizer/plancat.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "analyze/rowkey.h"
+#include "load/rowscan.h"
+#include "lookup/reader.h"
+#include "shmem/filter.h"
+#include "shmem/progress.h"
+#include "worker/worker.h"
+
+#define ROWS_BETWEEN_CHECKS 4096
+
+/* The first scan goes by an estimate of the rows, the next by its count. */
+#define MAX_SCANS 3
+
+typedef struct Build
+{
+	const Job *job;
+	const Definition *definition;
+	List *leaves;
+	int64 expected_rows;
+	int64 rows;
+	int64 unseen_rows; /* by our own snapshot */
+	bool is_done;
+} Build;
+
+/*
+ * Writers queue behind DDL that waits for us, so DDL must not wait for us.
+ * LockHasWaiters() cannot take a fast-path lock.  Reading without the lock
+ * manager's locks can only make us give way for nothing, or a little late.
+ */
+static bool
+is_in_the_way(const Build *build)
+{
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		volatile PGPROC *process = GetPGProcByNumber(i);
+		const LOCK *awaited = process->waitLock;
+
+		if (awaited && process->waitLockMode == AccessExclusiveLock &&
+			awaited->tag.locktag_type == LOCKTAG_RELATION &&
+			awaited->tag.locktag_field1 == MyDatabaseId &&
+			(awaited->tag.locktag_field2 == build->job->relid ||
+			 list_member_oid(build->leaves, awaited->tag.locktag_field2)))
+			return true;
+	}
+	return false;
+}
+
+/* Reads uncommitted and recently dead rows too.  False if it had to give up. */
+static bool
+scan_leaf(Build *build, Oid relid, MemoryContext row_context)
+{
+	const Definition *definition = build->definition;
+	const TableRef *source = linitial(definition->analysis.tables);
+	Relation table = table_open(relid, NoLock);
+	TupleTableSlot *row = table_slot_create(table, NULL);
+	RowKey *key = rowkey_compile(source->terms, table);
+	bool may_go_on = key != NULL;
+	SnapshotData snapshot;
+	TableScanDesc scan;
+
+	InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
+	scan = table_beginscan(table, &snapshot, 0, NULL);
+	while (may_go_on && table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		uint64 hashes[MAX_KEY_COLUMNS];
+		RowKeyResult result = rowkey_hash(key, row, hashes);
+
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+		if (result == ROWKEY_HASHED)
+			filter_add_scanned(filter_of(build->job->cache),
+							   filter_hash(&definition->key_words[0], hashes));
+		may_go_on = result != ROWKEY_UNKNOWN;
+		build->unseen_rows +=
+			!table_tuple_satisfies_snapshot(table, row, GetActiveSnapshot());
+		if (++build->rows % ROWS_BETWEEN_CHECKS != 0)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		progress_report(PHASE_BUILDING_FILTER, build->job->relid, build->rows,
+						build->expected_rows);
+		may_go_on &= !is_in_the_way(build);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	table_close(table, NoLock);
+	return may_go_on;
+}
+
+static int64
+estimate_rows(List *leaves)
+{
+	double total = 0;
+	ListCell *cell;
+
+	foreach(cell, leaves)
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+		BlockNumber pages;
+		double rows;
+		double visible;
+
+		estimate_rel_size(table, NULL, &pages, &rows, &visible);
+		total += rows;
+		table_close(table, NoLock);
+	}
+	return (int64) total;
+}
+
+static void
+scan_table(Build *build, const FilterBasis *basis)
+{
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "cachethru row", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	build->rows = estimate_rows(build->leaves);
+	for (int scans = 0; scans < MAX_SCANS && !build->is_done; scans++)
+	{
+		build->expected_rows = build->rows;
+		build->rows = build->unseen_rows = 0;
+		build->is_done =
+			!filter_begin(build->job->cache, basis, build->expected_rows);
+		if (build->is_done)
+			return;
+
+		progress_report(PHASE_BUILDING_FILTER, build->job->relid, 0,
+						build->expected_rows);
+		foreach(cell, build->leaves)
+		{
+			if (!scan_leaf(build, lfirst_oid(cell), row_context))
+				return;
+		}
+		build->is_done =
+			filter_finish(build->job->cache, build->rows, build->unseen_rows);
+	}
+}
+
+static void
+run_build(void *argument)
+{
+	Build *build = argument;
+	const Job *job = build->job;
+	FilterBasis basis;
+	Reader *reader;
+	Label *label;
+
+	/* This runs as a superuser, so make sure first that it is no view. */
+	reader_lock(job->relid);
+	label = label_read(job->relid);
+	reader = label && label->options.bloom ? reader_open(job->relid) : NULL;
+	if (!reader || !reader->definition->has_filter ||
+		reader_standing_bypass(reader->definition))
+	{
+		if (registry_is_current(job->cache))
+			filter_release(job->cache);
+		build->is_done = true;
+		return;
+	}
+	/* With no tag, DDL is still committing. */
+	build->is_done = filter_is_good(job->cache, reader->verdict.filter_tag);
+	if (build->is_done || reader->verdict.filter_tag == 0)
+		return;
+
+	build->definition = reader->definition;
+	build->leaves =
+		((TableRef *) linitial(build->definition->analysis.tables))->leaves;
+	if (!rowscan_try_lock(build->leaves) || !build->definition->is_valid)
+		return;
+	basis =
+		(FilterBasis){build->definition->name_hash, reader->verdict.filter_tag,
+					  relation_word(job->relid), 0};
+	basis.source_stamp = pg_atomic_read_u64(basis.source_word);
+	scan_table(build, &basis);
+	progress_end();
+}
+
+static void
+abandon(int code, Datum argument)
+{
+	LWLockReleaseAll();
+	filter_abandon(((const Build *) DatumGetPointer(argument))->job->cache);
+}
+
+bool
+build_filter(const Job *job)
+{
+	static Build build;
+	ErrorData *error;
+
+	build.job = job;
+	before_shmem_exit(abandon, PointerGetDatum(&build));
+
+	error = worker_transact(run_build, &build, 0);
+
+	/*
+	 * After any other error, the next reader who wants the filter asks again.
+	 */
+	return error ? error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE :
+				   build.is_done;
+}
