@@ -1,6 +1,6 @@
 /*
  * cachethru.c
- *		A read-through cache in shared memory: its settings and hooks.
+ *		A read-through cache in shared memory: its settings and start-up.
  */
 #include "postgres.h"
 
@@ -10,20 +10,14 @@
 #include "utils/memutils.h"
 
 #include "define/cachenames.h"
-#include "define/cleanups.h"
-#include "define/ddlhooks.h"
 #include "define/definition.h"
+#include "hooks.h"
 #include "invalidate/ddlstamps.h"
-#include "invalidate/triggerwhen.h"
-#include "load/folding.h"
-#include "load/observer.h"
-#include "planner/planlocks.h"
-#include "planner/rowtypes.h"
 #include "planner/transparent.h"
 #include "settings.h"
 #include "shmem/jobs.h"
-#include "shmem/segment.h"
-#include "util/nocalls.h"
+#include "shmem/startup.h"
+#include "util/catalogchanges.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -116,19 +110,14 @@ _PG_init(void)
 	{
 		define_memory_settings();
 		MarkGUCPrefixReserved("cachethru");
-		segment_reserve();
+		startup_reserve_memory();
 		ddlstamps_init();
-		triggerwhen_init();
-		observer_init();
 		launcher_register();
 		transparent_init();
 	}
+	catalogchanges_init();
 	cachenames_init();
 	definitions_init();
-	transaction_init();
-	ddlhooks_init();
-	nocalls_init();
-	folding_init();
-	rowtypes_init();
-	planlocks_init();
+	xactend_register();
+	hooks_install();
 }

@@ -10,11 +10,9 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "access/sysattr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "analyze/analysis.h"
 #include "analyze/dependencies.h"
@@ -23,7 +21,6 @@
 #include "analyze/relations.h"
 #include "analyze/types.h"
 #include "shmem/hash.h"
-#include "shmem/segment.h"
 
 /* Names in a message are at most NAMEDATALEN each. */
 #define MAX_MESSAGE_SIZE 1024
@@ -49,7 +46,7 @@ analysis_needs_ttl(Analysis *analysis, const char *what, const char *culprit)
 {
 	analysis->reads_time_settings = true;
 	analysis->input_count++;
-	if (analysis->label->options.is_exact)
+	if (analysis->source.options->is_exact)
 		analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
 						"Move that out of the source, or accept answers of a "
 						"bounded age with consistency => 'ttl' and a ttl.",
@@ -93,35 +90,25 @@ analysis_dependency(const Analysis *analysis, Oid relid)
 static void
 examine_key(Analysis *analysis)
 {
-	analysis->key_count = analysis->label->options.key_count;
-	analysis->keys = palloc0(sizeof(KeyColumn) * analysis->key_count);
-	for (int part = 0; part < analysis->key_count; part++)
+	/* Lookups raise this error, so it comes before any other. */
+	if (source_has_dropped_key(&analysis->source))
 	{
-		KeyColumn *key = &analysis->keys[part];
-		Form_pg_attribute column;
+		analysis->refusal.message = NULL;
+		analysis_refuse(analysis, ERRCODE_UNDEFINED_COLUMN,
+						"Call cache_create() with a new key, or cache_drop().",
+						"a column of its key has been dropped");
+	}
+	for (int part = 0; part < analysis->source.key_count; part++)
+	{
+		const KeyColumn *key = &analysis->source.keys[part];
 
-		key->attno = analysis->label->key_attnos[part];
-		if (key->attno == InvalidAttrNumber)
-		{
-			analysis->key_is_dropped = true;
-			analysis->refusal.message = NULL;
-			analysis_refuse(analysis, ERRCODE_UNDEFINED_COLUMN,
-							"Call cache_create() with a new key, or "
-							"cache_drop().",
-							"a column of its key has been dropped");
-			continue;
-		}
-
-		column = TupleDescAttr(analysis->row_desc, key->attno - 1);
-		key->name = NameStr(column->attname);
-		key->declared_type = column->atttypid;
 		analysis_fingerprint(analysis, key->attno);
-		if (!keytype_init(&key->type, column->atttypid, column->attcollation))
+		if (key->attno != InvalidAttrNumber && !key->is_hashable)
 			analysis_refuse(analysis, ERRCODE_DATATYPE_MISMATCH,
 							"Choose another key, or cache a view that casts "
 							"the column to a type such as text.",
 							"key column \"%s\" of type %s cannot be hashed",
-							key->name, format_type_be(column->atttypid));
+							key->name, format_type_be(key->declared_type));
 	}
 }
 
@@ -137,37 +124,21 @@ examine_record_fields(Analysis *analysis)
 		type_check_printing(analysis, lfirst_oid(cell));
 }
 
-bool
-analysis_is_source_kind(char relkind)
-{
-	return relkind == RELKIND_RELATION || relkind == RELKIND_VIEW ||
-		   relkind == RELKIND_PARTITIONED_TABLE || relkind == RELKIND_MATVIEW ||
-		   relkind == RELKIND_FOREIGN_TABLE;
-}
-
 /*
  * Fill in a zeroed Analysis.  Takes AccessShareLock on all that the source
  * reads, and lists each relation before it looks at it.
  */
 void
-analysis_run(Analysis *analysis, const Label *label)
+analysis_run(Analysis *analysis, Source source)
 {
 	FromItem *item = palloc0(sizeof(FromItem));
-	Relation source;
 	ListCell *cell;
 
-	analysis->label = label;
-	analysis->relations = list_make1_oid(label->relid);
-	analysis->fingerprint = hash_step_string(segment_seed, label->json);
+	analysis->source = source;
+	analysis->relations = list_make1_oid(source.relid);
+	analysis->fingerprint = source.definition_hash;
 
-	source = relation_open(label->relid, AccessShareLock);
-	analysis->source_name = pstrdup(RelationGetRelationName(source));
-	analysis->schema = RelationGetNamespace(source);
-	analysis->relkind = source->rd_rel->relkind;
-	analysis->row_desc = CreateTupleDescCopyConstr(RelationGetDescr(source));
-	relation_close(source, NoLock);
-
-	if (!analysis_is_source_kind(analysis->relkind))
+	if (!source_is_cacheable_kind(analysis->source.relkind))
 	{
 		analysis_refuse(
 			analysis, ERRCODE_WRONG_OBJECT_TYPE,
@@ -175,21 +146,22 @@ analysis_run(Analysis *analysis, const Label *label)
 			"it is not a table or a view");
 		return;
 	}
-	analysis->row_traits = type_traits(analysis, analysis->row_desc->tdtypeid);
-	analysis->row_header = type_row_header(analysis->row_desc);
+	analysis->row_traits =
+		type_traits(analysis, analysis->source.row_desc->tdtypeid);
+	analysis->row_header = type_row_header(analysis->source.row_desc);
 	examine_key(analysis);
-	foreach(cell, label->options.vary_by_names)
+	foreach(cell, source.options->vary_by_names)
 		analysis_add_setting(analysis, lfirst(cell));
 
-	relations_visit(analysis, item, label->relid, true,
+	relations_visit(analysis, item, source.relid, true,
 					bms_make_singleton(-FirstLowInvalidHeapAttributeNumber),
 					(Actor){0});
-	for (int part = 0; part < analysis->key_count; part++)
-		operators_visit_type(analysis, analysis->keys[part].declared_type,
-							 (Actor){0});
+	for (int part = 0; part < analysis->source.key_count; part++)
+		operators_visit_type(
+			analysis, analysis->source.keys[part].declared_type, (Actor){0});
 	examine_record_fields(analysis);
 
-	if (label->options.is_exact && !analysis->refusal.message)
+	if (source.options->is_exact && !analysis->refusal.message)
 	{
 		keymap_solve(analysis, item);
 		dependencies_derive(analysis);
@@ -201,7 +173,7 @@ analysis_require_cacheable(const Analysis *analysis)
 {
 	if (analysis->refusal.message)
 		ereport(ERROR, (errcode(analysis->refusal.sqlstate),
-						errmsg("cannot cache \"%s\": %s", analysis->source_name,
+						errmsg("cannot cache \"%s\": %s", analysis->source.name,
 							   analysis->refusal.message),
 						errhint("%s", analysis->refusal.hint)));
 }

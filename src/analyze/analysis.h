@@ -9,16 +9,7 @@
 #include "access/tupdesc.h"
 #include "nodes/bitmapset.h"
 
-#include "analyze/keytype.h"
-#include "define/label.h"
-
-typedef struct KeyColumn
-{
-	AttrNumber attno;
-	char *name;
-	Oid declared_type;
-	KeyType type;
-} KeyColumn;
+#include "analyze/source.h"
 
 /*
  * A set of values: one part of the key, or a column of the rows that it
@@ -111,16 +102,9 @@ typedef enum Frozen
 
 typedef struct Analysis
 {
-	const Label *label;
-	char *source_name;
-	Oid schema;
-	char relkind;
-	TupleDesc row_desc;
+	Source source;
 	HeapTupleHeader row_header; /* these two: see types.h */
 	int row_traits;
-	int key_count;
-	KeyColumn *keys;
-	bool key_is_dropped;
 
 	Refusal refusal;
 	uint64 fingerprint; /* of the definition, row type, rules and functions */
@@ -172,8 +156,7 @@ typedef struct Actor
 	Oid current_role;  /* a function's owner, inside SECURITY DEFINER */
 } Actor;
 
-extern bool analysis_is_source_kind(char relkind);
-extern void analysis_run(Analysis *analysis, const Label *label);
+extern void analysis_run(Analysis *analysis, Source source);
 extern void analysis_require_cacheable(const Analysis *analysis);
 extern Dependency *analysis_dependency(const Analysis *analysis, Oid relid);
 

@@ -26,8 +26,8 @@ key_terms(const Analysis *analysis, const TableRef *table)
 	List *terms = NIL;
 	ListCell *cell;
 
-	for (int part = 0; table->anchor != NIL && part < analysis->key_count;
-		 part++)
+	for (int part = 0;
+		 table->anchor != NIL && part < analysis->source.key_count; part++)
 		terms = lappend(terms, "");
 	foreach(cell, table->anchor)
 		lfirst(list_nth_cell(terms, ((Pin *) lfirst(cell))->carrier->number)) =
@@ -88,7 +88,7 @@ watch_table(Analysis *analysis, TableRef *table)
 	dependency->leaves = table->leaves;
 
 	watch = table->watch = palloc0(sizeof(Watch));
-	watch->cache_name = analysis->label->options.name;
+	watch->cache_name = analysis->source.options->name;
 	watch->join_number = table->is_joined ? dependency->number : 0;
 	watch->key_terms =
 		table->is_joined ? table->terms : key_terms(analysis, table);
@@ -130,7 +130,7 @@ dependencies_derive(Analysis *analysis)
 		watch_table(analysis, table);
 	}
 
-	analysis->carrier_count = analysis->key_count;
+	analysis->carrier_count = analysis->source.key_count;
 	for (int i = list_length(analysis->route) - 1; i >= 0; i--)
 	{
 		TableRef *table = list_nth(analysis->route, i);

@@ -49,7 +49,7 @@ note_unknown_reads(Analysis *analysis)
 static void
 note_opaque(Analysis *analysis, const char *what, const char *culprit)
 {
-	const CacheOptions *options = &analysis->label->options;
+	const CacheOptions *options = analysis->source.options;
 
 	if (options->is_exact || !options->vary_by)
 		analysis_refuse(
@@ -464,7 +464,7 @@ visit_user_function(const Call *call)
 	call->analysis->reads_time_settings = true;
 	if (is_immutable && function->prolang == ClanguageId)
 		return;
-	if (call->analysis->label->options.trust_immutable && is_vouched_for(call))
+	if (call->analysis->source.options->trust_immutable && is_vouched_for(call))
 		functions_note_name_lookups(call);
 	else
 		functions_note_opaque(call);

@@ -709,20 +709,20 @@ keymap_solve(Analysis *analysis, FromItem *source)
 	List *remaining = NIL;
 	ListCell *cell;
 
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
 		Carrier *carrier = palloc0(sizeof(Carrier));
 
-		carrier->type = analysis->keys[part].type;
+		carrier->type = analysis->source.keys[part].type;
 		carrier->number = part;
-		spread(analysis, source, analysis->keys[part].attno, carrier);
+		spread(analysis, source, analysis->source.keys[part].attno, carrier);
 	}
-	foreach(cell, analysis->key_count > 0 ? analysis->tables : NIL)
+	foreach(cell, analysis->source.key_count > 0 ? analysis->tables : NIL)
 	{
 		TableRef *table = lfirst(cell);
 
 		extend_anchor(table, NULL);
-		if (list_length(table->anchor) == analysis->key_count)
+		if (list_length(table->anchor) == analysis->source.key_count)
 			analysis->route = lappend(analysis->route, table);
 		else
 			remaining = lappend(remaining, table);

@@ -262,7 +262,7 @@ type_check_parsing(Analysis *analysis, Oid type, Actor actor)
 		(traits & (TRAIT_TIME_SETTINGS | TRAIT_PARSES_UNSTABLY)) != 0;
 	if (!(traits & TRAIT_PARSES_UNSTABLY))
 		return;
-	if (analysis->label->options.is_exact)
+	if (analysis->source.options->is_exact)
 		analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
 						"For dates and times use to_date() or to_timestamp(), "
 						"which do not take 'now' or 'today'. Otherwise use "

@@ -14,8 +14,8 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "analyze/source.h"
 #include "analyze/watch.h"
-#include "define/options.h"
 
 #define ALL_COLUMNS "*"
 
@@ -56,19 +56,6 @@ watches_from_arguments(char **arguments, int count)
 			watches = lappend(watches, watch);
 	}
 	return watches;
-}
-
-/* The reverse of SplitIdentifierString(). */
-char *
-join_names(List *names)
-{
-	StringInfo joined = makeStringInfo();
-	ListCell *cell;
-
-	foreach(cell, names)
-		appendStringInfo(joined, "%s%s", joined->len > 0 ? ", " : "",
-						 quote_identifier(lfirst(cell)));
-	return joined->data;
 }
 
 static char *

@@ -34,6 +34,5 @@ extern List *watches_from_arguments(char **arguments, int count);
 extern List *watches_to_arguments(List *watches);
 extern KeyWords watch_words(const Watch *watch);
 extern bool watches_cover(List *watches, const Watch *needed);
-extern char *join_names(List *names);
 
 #endif

@@ -11,7 +11,6 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
 
 #include "api/arguments.h"
 #include "load/latelocks.h"
@@ -23,7 +22,7 @@
 /* What a name meant, until any relation is created, renamed or dropped. */
 typedef struct KnownName
 {
-	uint64 changes; /* catalog_changes at the time */
+	uint64 changes; /* catalog_changes->all at the time */
 	Oid role;
 	Oid relid;
 	Size length;
@@ -62,21 +61,6 @@ arguments_require_owner(Oid relid)
 					   get_rel_name(relid));
 }
 
-/* Returns InvalidOid unless the expression is a constant that names a relation.
- */
-Oid
-arguments_lock_constant(const Node *argument)
-{
-	const Const *name = (const Const *) argument;
-
-	if (!IsA(argument, Const) || name->consttype != TEXTOID ||
-		name->constisnull)
-		return InvalidOid;
-	return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(
-								DatumGetTextPP(name->constvalue))),
-							AccessShareLock, true);
-}
-
 /* While we wait for the lock, the name may pass to another relation. */
 static Oid
 resolve_and_lock(const text *name, bool *is_late)
@@ -111,13 +95,13 @@ lock_by_name(const text *name, bool *is_late)
 	known = &known_names[hash_bytes((const uint8 *) VARDATA_ANY(name),
 									(int) length) %
 						 KNOWN_NAMES];
-	if (known->changes == catalog_changes && known->role == GetUserId() &&
+	if (known->changes == catalog_changes->all && known->role == GetUserId() &&
 		known->length == length &&
 		memcmp(known->name, VARDATA_ANY(name), length) == 0 &&
 		strcmp(known->search_path, namespace_search_path) == 0)
 	{
 		*is_late |= reader_lock(known->relid);
-		if (known->changes == catalog_changes)
+		if (known->changes == catalog_changes->all)
 			return known->relid;
 	}
 
@@ -128,7 +112,7 @@ lock_by_name(const text *name, bool *is_late)
 	memcpy(known->name, VARDATA_ANY(name), length);
 	strlcpy(known->search_path, namespace_search_path,
 			sizeof(known->search_path));
-	known->changes = catalog_changes;
+	known->changes = catalog_changes->all;
 	return known->relid;
 }
 
@@ -207,14 +191,14 @@ arguments_open_site(FunctionCallInfo fcinfo, Form form)
 static void
 require_key_count(const Analysis *analysis, int given, const char *hint)
 {
-	if (given != analysis->key_count)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg_plural("the cache on \"%s\" has %d key column, not %d",
-							   "the cache on \"%s\" has %d key columns, not %d",
-							   analysis->key_count, analysis->source_name,
-							   analysis->key_count, given),
-				 errhint("%s", hint)));
+	if (given != analysis->source.key_count)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg_plural(
+							"the cache on \"%s\" has %d key column, not %d",
+							"the cache on \"%s\" has %d key columns, not %d",
+							analysis->source.key_count, analysis->source.name,
+							analysis->source.key_count, given),
+						errhint("%s", hint)));
 }
 
 static Elements
@@ -259,13 +243,13 @@ arguments_key(FunctionCallInfo fcinfo, Reader *reader, Lookup *lookup)
 					  "Give one value for each column that cache_definitions "
 					  "lists as its key.");
 
-	key_begin(lookup, analysis->key_count);
+	key_begin(lookup, analysis->source.key_count);
 	for (int part = 0; part < listed; part++)
 		key_set(lookup,
 				key_input(reader, part,
 						  get_fn_expr_argtype(fcinfo->flinfo, part + 1)),
 				PG_GETARG_DATUM(part + 1), PG_ARGISNULL(part + 1));
-	for (int part = listed; part < analysis->key_count; part++)
+	for (int part = listed; part < analysis->source.key_count; part++)
 		set_from_element(lookup, key_input(reader, part, elements.type),
 						 &elements);
 }

@@ -19,7 +19,7 @@
 /* What one place in a query remembers between its calls, in fn_extra. */
 typedef struct CallSite
 {
-	/* Good while definitions_epoch and the reader's verdict are these. */
+	/* Good while xact_state->epoch and the reader's verdict are these. */
 	uint64 epoch;
 	uint64 verdict_number;
 	Reader *reader;
@@ -43,7 +43,6 @@ typedef struct Elements
 
 extern CallSite *arguments_open_site(FunctionCallInfo fcinfo, Form form);
 extern Oid arguments_relation(FunctionCallInfo fcinfo);
-extern Oid arguments_lock_constant(const Node *argument);
 extern void arguments_key(FunctionCallInfo fcinfo, Reader *reader,
 						  Lookup *lookup);
 extern Elements arguments_key_array(FunctionCallInfo fcinfo,
@@ -72,7 +71,7 @@ arguments_site(FunctionCallInfo fcinfo, Form form)
 {
 	CallSite *site = fcinfo->flinfo->fn_extra;
 
-	if (likely(site && site->epoch == definitions_epoch &&
+	if (likely(site && site->epoch == xact_state->epoch &&
 			   site->verdict_number == site->reader->verdict_number &&
 			   reader_is_current(site->reader) &&
 			   (!site->source_name || arguments_name_is_same(site, fcinfo))))

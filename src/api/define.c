@@ -128,7 +128,7 @@ label_from_arguments(FunctionCallInfo fcinfo, Oid relid, const Label *old)
 	Label *label;
 
 	/* For any other kind of relation, the analysis has the better message. */
-	if (analysis_is_source_kind(source->rd_rel->relkind))
+	if (source_is_cacheable_kind(source->rd_rel->relkind))
 		key_count = PG_ARGISNULL(1) ?
 						primary_key(source, attnos) :
 						named_key(source, text_to_cstring(PG_GETARG_TEXT_PP(1)),
@@ -184,8 +184,8 @@ give_notices(const Analysis *analysis)
 				NOTICE,
 				(errmsg("a change to \"%s\" will drop all entries of the "
 						"cache on \"%s\" (scope all)",
-						get_rel_name(dependency->relid), analysis->source_name),
-				 analysis->key_count == 0 ?
+						get_rel_name(dependency->relid), analysis->source.name),
+				 analysis->source.key_count == 0 ?
 					 0 :
 					 errhint(
 						 "That is harmless if it seldom changes. Otherwise join it by equality, on columns of one type, "
@@ -250,7 +250,7 @@ cachethru_create(PG_FUNCTION_ARGS)
 	relid = lock_own_source(fcinfo, "cache_create()");
 	old = label_read(relid);
 	label = label_from_arguments(fcinfo, relid, old);
-	analysis_run(&analysis, label);
+	analysis_run(&analysis, label_source(label));
 	analysis_require_cacheable(&analysis);
 	if (analysis.uses_any_name && analysis.reads_search_path)
 		label->json =
@@ -259,10 +259,12 @@ cachethru_create(PG_FUNCTION_ARGS)
 
 	/* If this transaction dropped a cache here, a rollback brings that back. */
 	if (old)
-		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
-	else if (registry_find(MyDatabaseId, relid).generation == 0)
-		cleanups_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
-	if (registry_claim(relid).generation == 0)
+		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT,
+						  source_id_of_relation(relid));
+	else if (registry_find(source_id_of_relation(relid)).generation == 0)
+		cleanups_schedule(CLEANUP_RELEASE_ON_ABORT,
+						  source_id_of_relation(relid));
+	if (registry_claim(source_id_of_relation(relid)).generation == 0)
 		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 						errmsg("this server has room for only %d caches",
 							   registry_capacity()),
@@ -309,6 +311,6 @@ cachethru_drop(PG_FUNCTION_ARGS)
 		triggers_prune(list_make1(triggers_retirement(label->options.name, NULL,
 													  CurrentMemoryContext)),
 					   true);
-	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, source_id_of_relation(relid));
 	PG_RETURN_VOID();
 }

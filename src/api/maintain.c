@@ -73,12 +73,13 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 	else
 	{
 		notes_add_whole(notes);
-		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT, MyDatabaseId, relid);
+		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT,
+						  source_id_of_relation(relid));
 	}
-	cleanups_schedule(CLEANUP_TIME_INVALIDATION, MyDatabaseId, relid);
+	cleanups_schedule(CLEANUP_TIME_INVALIDATION, source_id_of_relation(relid));
 	if (options_keep_loaded(definition->options))
-		cleanups_schedule(CLEANUP_START_REFRESH, MyDatabaseId, relid);
-	definitions_epoch++;
+		cleanups_schedule(CLEANUP_START_REFRESH, source_id_of_relation(relid));
+	xactstate_note_invalidation();
 	PG_RETURN_VOID();
 }
 
@@ -110,12 +111,13 @@ key_to_text(const Analysis *analysis, const Datum *values)
 {
 	StringInfo text = makeStringInfo();
 
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
 		Oid output;
 		bool is_varlena;
 
-		getTypeOutputInfo(analysis->keys[part].type.type, &output, &is_varlena);
+		getTypeOutputInfo(analysis->source.keys[part].type.type, &output,
+						  &is_varlena);
 		appendStringInfo(text, "%s%s", part > 0 ? ", " : "",
 						 OidOutputFunctionCall(output, values[part]));
 	}
@@ -173,7 +175,7 @@ cachethru_stats_reset(PG_FUNCTION_ARGS)
 	foreach(cell, labels)
 	{
 		Oid relid = ((Label *) lfirst(cell))->relid;
-		CacheSlot cache = registry_find(MyDatabaseId, relid);
+		CacheSlot cache = registry_find(source_id_of_relation(relid));
 
 		if (cache.generation != 0 && compat_owns_relation(relid, GetUserId()))
 			registry_reset(cache.number);

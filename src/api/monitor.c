@@ -164,7 +164,7 @@ key_text(const Label *label)
 static CacheSlot
 find_cache(Oid relid)
 {
-	return segment_attached ? registry_find(MyDatabaseId, relid) :
+	return segment_attached ? registry_find(source_id_of_relation(relid)) :
 							  (CacheSlot){0};
 }
 
@@ -228,7 +228,7 @@ cachethru_dependencies(PG_FUNCTION_ARGS)
 		foreach(cell, definition->analysis.dependencies)
 		{
 			const Dependency *dependency = lfirst(cell);
-			Row row = row_for(definition->relid);
+			Row row = row_for(definition->source->relid);
 
 			add(&row, ObjectIdGetDatum(dependency->relid), false);
 			add_text(&row, scope_names[dependency->scope]);
@@ -340,10 +340,11 @@ cachethru_progress(PG_FUNCTION_ARGS)
 		const Progress *progress = lfirst(cell);
 		Row row = {0};
 
-		if (!may_see_stats(progress->relid))
+		if (!may_see_stats(source_id_relation(progress->source)))
 			continue;
 		add(&row, Int32GetDatum(progress->pid), false);
-		add(&row, ObjectIdGetDatum(progress->relid), false);
+		add(&row, ObjectIdGetDatum(source_id_relation(progress->source)),
+			false);
 		add_text(&row, progress->phase == PHASE_WARMING ? "warming" :
 														  "building filter");
 		add_integer(&row, progress->done);

@@ -30,7 +30,7 @@ lock_source(Node *argument)
 	Oid relid = get_typ_typrelid(exprType(argument));
 
 	if (!OidIsValid(relid))
-		return arguments_lock_constant(argument);
+		return planlocks_lock_constant(argument);
 	LockRelationOid(relid, AccessShareLock);
 	return relid;
 }

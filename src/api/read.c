@@ -60,7 +60,7 @@ look_up_one(FunctionCallInfo fcinfo, Form form, Lookup *lookup)
 	if (unlikely(site->is_outdated))
 		return false;
 	if (unlikely(!site->only_input) && PG_NARGS() == 2 &&
-		reader->definition->analysis.key_count == 1)
+		reader->definition->analysis.source.key_count == 1)
 		site->only_input =
 			key_input(reader, 0, get_fn_expr_argtype(fcinfo->flinfo, 1));
 	if (likely(site->only_input))

@@ -20,6 +20,7 @@
 #include "define/cachenames.h"
 #include "define/label.h"
 #include "invalidate/words.h"
+#include "util/catalogchanges.h"
 #include "util/compat.h"
 
 /* After this many invalidations between two uses, all labels are read again. */
@@ -32,11 +33,11 @@ typedef struct Named
 	List *sources;
 } Named;
 
-typedef struct Source
+typedef struct NamedSource
 {
 	Oid relid; /* hash key */
 	Named *name;
-} Source;
+} NamedSource;
 
 static MemoryContext index_context;
 static HTAB *names;
@@ -48,7 +49,7 @@ static Oid stale[MAX_STALE];
 static int stale_count;
 
 static void
-relation_changed(Datum arg, Oid relid)
+relation_changed(Oid relid)
 {
 	if (!OidIsValid(relid) || stale_count == MAX_STALE)
 		is_complete = false;
@@ -61,7 +62,7 @@ add_source(const Label *label)
 {
 	MemoryContext caller = MemoryContextSwitchTo(index_context);
 	uint64 seed = name_hash(label->options.name);
-	Source *source = hash_search(sources, &label->relid, HASH_ENTER, NULL);
+	NamedSource *source = hash_search(sources, &label->relid, HASH_ENTER, NULL);
 	bool found;
 
 	source->name = hash_search(names, &seed, HASH_ENTER, &found);
@@ -74,7 +75,7 @@ static void
 read_again(Oid relid)
 {
 	Label *label = label_read(relid);
-	Source *source = hash_search(sources, &relid, HASH_FIND, NULL);
+	NamedSource *source = hash_search(sources, &relid, HASH_FIND, NULL);
 
 	if (source)
 	{
@@ -109,7 +110,7 @@ read_all(void)
 			CacheMemoryContext, "cachethru names", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(index_context);
 	names = create_table(sizeof(uint64), sizeof(Named));
-	sources = create_table(sizeof(Oid), sizeof(Source));
+	sources = create_table(sizeof(Oid), sizeof(NamedSource));
 
 	/* Invalidations count from before the reading. */
 	is_complete = true;
@@ -206,5 +207,5 @@ void
 cachenames_init(void)
 {
 	register_label_provider(LABEL_PROVIDER, check_label);
-	CacheRegisterRelcacheCallback(relation_changed, 0);
+	catalogchanges_listen(CHANGE_OF_RELATION, relation_changed);
 }

@@ -1,24 +1,18 @@
 /*
  * cleanups.c
- *		What happens as a transaction ends, and in what order.
+ *		Work on shared memory that waits for the end of a transaction.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "utils/memutils.h"
 
 #include "define/cleanups.h"
-#include "define/definition.h"
-#include "define/repair.h"
 #include "define/twophase.h"
-#include "invalidate/ddlstamps.h"
-#include "invalidate/notes.h"
 #include "shmem/jobs.h"
-#include "shmem/pendingcounts.h"
-#include "shmem/progress.h"
+#include "shmem/release.h"
+#include "shmem/segment.h"
 #include "shmem/store.h"
-#include "util/compat.h"
 #include "util/subxact.h"
 
 #define RECENT_ITEMS 8
@@ -27,22 +21,16 @@
 typedef struct Scheduled
 {
 	Cleanup cleanup;
-	Oid database;
-	Oid relid; /* invalid for all of the database's caches */
+	SourceId source; /* may be a database, for CLEANUP_RELEASE_ON_COMMIT */
 	SubTransactionId subtransaction;
 	struct Scheduled *next;
 } Scheduled;
 
-bool transaction_has_written = false;
-bool transaction_snapshot_is_imported = false;
-
 /* The latest comes first. */
 static Scheduled *scheduled;
 
-static ExecutorCheckPerms_hook_type next_check_perms_hook;
-
 void
-cleanups_schedule(Cleanup cleanup, Oid database, Oid relid)
+cleanups_schedule(Cleanup cleanup, SourceId source)
 {
 	Scheduled *item;
 
@@ -53,23 +41,23 @@ cleanups_schedule(Cleanup cleanup, Oid database, Oid relid)
 	item = scheduled;
 	for (int i = 0; item && i < RECENT_ITEMS; item = item->next, i++)
 	{
-		if (item->cleanup == cleanup && item->database == database &&
-			item->relid == relid)
+		if (item->cleanup == cleanup && item->source == source)
 			return;
 	}
 	item = MemoryContextAlloc(TopTransactionContext, sizeof(Scheduled));
-	*item = (Scheduled){cleanup, database, relid, GetCurrentSubTransactionId(),
-						scheduled};
+	*item =
+		(Scheduled){cleanup, source, GetCurrentSubTransactionId(), scheduled};
 	scheduled = item;
 }
 
 /* Has this transaction called cache_invalidate() on the source? */
 bool
-cleanups_has_invalidated(Oid relid)
+cleanups_has_invalidated(SourceId source)
 {
 	for (Scheduled *item = scheduled; item; item = item->next)
 	{
-		if (item->cleanup == CLEANUP_TIME_INVALIDATION && item->relid == relid)
+		if (item->cleanup == CLEANUP_TIME_INVALIDATION &&
+			item->source == source)
 			return true;
 	}
 	return false;
@@ -81,12 +69,14 @@ cleanups_start_jobs(const Label *label)
 {
 	if (!segment_attached)
 		return;
-	(void) registry_claim(label->relid);
-	cleanups_schedule(CLEANUP_KEEP_RECORD, MyDatabaseId, label->relid);
+	(void) registry_claim(source_id_of_relation(label->relid));
+	cleanups_schedule(CLEANUP_KEEP_RECORD, source_id_of_relation(label->relid));
 	if (label->options.bloom)
-		cleanups_schedule(CLEANUP_START_FILTER, MyDatabaseId, label->relid);
+		cleanups_schedule(CLEANUP_START_FILTER,
+						  source_id_of_relation(label->relid));
 	if (options_keep_loaded(&label->options))
-		cleanups_schedule(CLEANUP_START_REFRESH, MyDatabaseId, label->relid);
+		cleanups_schedule(CLEANUP_START_REFRESH,
+						  source_id_of_relation(label->relid));
 }
 
 static bool
@@ -98,7 +88,8 @@ settle_prepared(void *argument)
 	if (label)
 		cleanups_start_jobs(label);
 	else
-		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT,
+						  source_id_of_relation(relid));
 	return true;
 }
 
@@ -143,9 +134,10 @@ settle_cleanups(bool is_prepare)
 			(needs_record(item) || item->cleanup == CLEANUP_RELEASE_ON_COMMIT);
 
 		if (is_postponed)
-			twophase_mark(item->relid);
+			twophase_mark(source_id_relation(item->source));
 		if (is_postponed ||
-			(needs_record(item) && !label_read_unparsed(item->relid)))
+			(needs_record(item) &&
+			 !label_read_unparsed(source_id_relation(item->source))))
 			*link = item->next;
 		else
 			link = &(*link)->next;
@@ -164,18 +156,18 @@ remove_entries(const Scheduled *end, bool is_commit)
 	for (const Scheduled *item = scheduled; item != end; item = item->next)
 	{
 		if (item->cleanup == release)
-			segment_retire_caches(item->database, item->relid, &retired);
+			release_begin(item->source, &retired);
 		else if (is_commit && item->cleanup == CLEANUP_EMPTY_ON_COMMIT)
-			cacheset_add(&emptied, registry_find(item->database, item->relid));
+			cacheset_add(&emptied, registry_find(item->source));
 	}
 	store_empty_caches(&emptied);
-	segment_free_caches(&retired);
+	release_finish(&retired);
 }
 
 static void
 start_job(const Scheduled *item)
 {
-	CacheSlot cache = registry_claim(item->relid);
+	CacheSlot cache = registry_claim(item->source);
 
 	if (item->cleanup == CLEANUP_START_FILTER)
 		jobs_request(cache, JOB_FILTER, 0);
@@ -187,8 +179,8 @@ start_job(const Scheduled *item)
  * Finish what a subtransaction and those within it scheduled.  Jobs come last,
  * since a cache that was dropped and created again has just lost its record.
  */
-static void
-run_cleanups(SubTransactionId since, bool is_commit)
+void
+cleanups_run(SubTransactionId since, bool is_commit)
 {
 	Scheduled *end = scheduled;
 
@@ -211,104 +203,14 @@ time_invalidations(void)
 		CacheSlot cache;
 
 		if (item->cleanup == CLEANUP_TIME_INVALIDATION &&
-			(cache = registry_claim(item->relid)).generation != 0)
+			(cache = registry_claim(item->source)).generation != 0)
 			registry_note_invalidation(cache.number);
 	}
 }
 
-static void
-before_commit(bool is_prepare)
+void
+cleanups_before_commit(bool is_prepare)
 {
-	repair_before_commit();
-	if (!segment_attached)
-		return;
-	stamps_set_floor();
 	settle_cleanups(is_prepare);
 	time_invalidations();
-	notes_stamp();
-	ddlstamps_stamp(is_prepare);
-}
-
-static void
-after_end(bool is_commit)
-{
-	if (segment_attached)
-		pendingcounts_end_transaction();
-	progress_end();
-	run_cleanups(InvalidSubTransactionId, is_commit);
-	notes_end_transaction();
-	repair_end_subtransaction(InvalidSubTransactionId);
-	definitions_end_transaction();
-	transaction_has_written = false;
-	transaction_snapshot_is_imported = false;
-}
-
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	switch (event)
-	{
-		case XACT_EVENT_PRE_COMMIT:
-		case XACT_EVENT_PRE_PREPARE:
-			before_commit(event == XACT_EVENT_PRE_PREPARE);
-			break;
-		case XACT_EVENT_COMMIT:
-		case XACT_EVENT_PARALLEL_COMMIT:
-		case XACT_EVENT_PREPARE:
-			after_end(true);
-			break;
-		case XACT_EVENT_ABORT:
-		case XACT_EVENT_PARALLEL_ABORT:
-			after_end(false);
-			break;
-		case XACT_EVENT_PARALLEL_PRE_COMMIT:
-			break;
-	}
-}
-
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
-						SubTransactionId parent, void *arg)
-{
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-
-	/* The rollback releases locks that readers count on. */
-	definitions_epoch++;
-	progress_end();
-	run_cleanups(subtransaction, false);
-	repair_end_subtransaction(subtransaction);
-}
-
-void
-transaction_note_write(void)
-{
-	definitions_epoch++;
-	transaction_has_written = true;
-}
-
-/* Every query and every COPY passes through here as it starts. */
-static bool
-notice_writes(COMPAT_CHECK_PERMS_PARAMS)
-{
-	ListCell *cell;
-
-	ddlstamps_only_analyzed = false;
-	foreach(cell, permissions)
-	{
-		if (((CompatPermission *) lfirst(cell))->requiredPerms &
-			(ACL_INSERT | ACL_UPDATE | ACL_DELETE))
-			transaction_note_write();
-	}
-	return !next_check_perms_hook ||
-		   next_check_perms_hook(COMPAT_CHECK_PERMS_ARGS);
-}
-
-void
-transaction_init(void)
-{
-	RegisterXactCallback(on_transaction_event, NULL);
-	RegisterSubXactCallback(on_subtransaction_event, NULL);
-	next_check_perms_hook = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = notice_writes;
 }

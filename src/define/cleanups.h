@@ -1,11 +1,12 @@
 /*
  * cleanups.h
- *		What happens as a transaction ends, and in what order.
+ *		Work on shared memory that waits for the end of a transaction.
  */
 #ifndef CACHETHRU_CLEANUPS_H
 #define CACHETHRU_CLEANUPS_H
 
 #include "define/label.h"
+#include "util/sourceid.h"
 
 typedef enum Cleanup
 {
@@ -18,17 +19,11 @@ typedef enum Cleanup
 	CLEANUP_START_REFRESH
 } Cleanup;
 
-/* Has a statement that writes started?  A foreign write takes no xid. */
-extern bool transaction_has_written;
-
-/* Was the snapshot imported, so that its age is unknown? */
-extern bool transaction_snapshot_is_imported;
-
-extern void transaction_init(void);
-extern void cleanups_schedule(Cleanup cleanup, Oid database, Oid relid);
+extern void cleanups_schedule(Cleanup cleanup, SourceId source);
 extern void cleanups_start_jobs(const Label *label);
 extern void cleanups_finish_prepared(List *marked);
-extern void transaction_note_write(void);
-extern bool cleanups_has_invalidated(Oid relid);
+extern bool cleanups_has_invalidated(SourceId source);
+extern void cleanups_before_commit(bool is_prepare);
+extern void cleanups_run(SubTransactionId since, bool is_commit);
 
 #endif

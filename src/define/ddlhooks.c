@@ -1,8 +1,8 @@
 /*
  * ddlhooks.c
- *		The hooks through which users' DDL and transaction commands are seen.
+ *		What users' DDL and transaction commands mean for caches.
  *
- * They run in every database, with or without the extension.  So they leave it
+ * This runs in every database, with or without the extension.  So it leaves it
  * to the statement to look up its names and to raise its errors.
  */
 #include "postgres.h"
@@ -33,9 +33,7 @@
 #include "shmem/segment.h"
 #include "util/compat.h"
 #include "util/extension.h"
-
-static ProcessUtility_hook_type next_utility_hook;
-static object_access_hook_type next_access_hook;
+#include "util/xactstate.h"
 
 /* Labels do not go with their provider, and would break later restores. */
 static void
@@ -46,10 +44,11 @@ remove_all_caches(void)
 	foreach(cell, label_list_sources())
 	{
 		label_remove(lfirst_oid(cell));
-		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId,
-						  lfirst_oid(cell));
+		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT,
+						  source_id_of_relation(lfirst_oid(cell)));
 	}
-	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, InvalidOid);
+	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT,
+					  source_id_of_database(MyDatabaseId));
 }
 
 static void
@@ -87,23 +86,23 @@ object_changed(Oid class, Oid object, int column, bool is_create)
 		repair_note_change(CHANGE_VIEW, view);
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
-				 void *arg)
+void
+ddlhooks_note_access(ObjectAccessType access, Oid class, Oid object, int column)
 {
-	if (next_access_hook)
-		next_access_hook(access, class, object, column, arg);
-	if (access != OAT_FUNCTION_EXECUTE && access != OAT_NAMESPACE_SEARCH)
-		ddlstamps_only_analyzed = false;
+	xactstate_note_command(false);
+	if (segment_attached && (access == OAT_POST_CREATE ||
+							 access == OAT_POST_ALTER || access == OAT_DROP))
+		ddlstamps_note_object(class);
 
 	/* A database's OID can recur, and a copy keeps its relations' OIDs. */
 	if (class == DatabaseRelationId &&
 		(access == OAT_DROP || access == OAT_POST_CREATE))
-		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, object, InvalidOid);
+		cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT,
+						  source_id_of_database(object));
 	else if (access == OAT_DROP)
 		object_dropped(class, object, column);
 	else if (access == OAT_TRUNCATE)
-		transaction_note_write();
+		xactstate_note_write();
 	else if (access == OAT_POST_ALTER || access == OAT_POST_CREATE)
 		object_changed(class, object, column, access == OAT_POST_CREATE);
 }
@@ -199,7 +198,7 @@ before_statement(Node *statement)
 			 ((VariableSetStmt *) statement)->kind == VAR_SET_MULTI &&
 			 strcmp(((VariableSetStmt *) statement)->name,
 					"TRANSACTION SNAPSHOT") == 0)
-		transaction_snapshot_is_imported = true;
+		xactstate_note_imported_snapshot();
 	else if (IsA(statement, CreateTrigStmt))
 		triggers_make_way((CreateTrigStmt *) statement);
 	else if (IsA(statement, AlterTableStmt) &&
@@ -225,35 +224,28 @@ may_change_columns(Node *statement)
 	return false;
 }
 
-static void
-on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
-		   ProcessUtilityContext context, ParamListInfo parameters,
-		   QueryEnvironment *environment, DestReceiver *receiver,
-		   QueryCompletion *completion)
+/* Returns what ddlhooks_end_command() takes, if the command succeeds. */
+Command
+ddlhooks_begin_command(Node *statement, ProcessUtilityContext context)
 {
-	uint64 start = repair_before_statement();
-	bool columns_may_change = may_change_columns(plan->utilityStmt);
-	List *marked =
-		finishes_prepared(plan->utilityStmt) ? twophase_list_marked() : NIL;
+	Command command = {
+		.first_change = repair_before_statement(),
+		.may_change_columns = may_change_columns(statement),
+		.is_subcommand = context == PROCESS_UTILITY_SUBCOMMAND,
+		.marked = finishes_prepared(statement) ? twophase_list_marked() : NIL};
 
-	ddlstamps_only_analyzed =
-		context == PROCESS_UTILITY_TOPLEVEL && only_analyzes(plan->utilityStmt);
-	before_statement(plan->utilityStmt);
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		plan, text, is_read_only, context, parameters, environment, receiver,
-		completion);
-
-	if (marked != NIL)
-		cleanups_finish_prepared(marked);
-	if (context != PROCESS_UTILITY_SUBCOMMAND)
-		repair_after_statement(start, columns_may_change);
+	xactstate_note_command(context == PROCESS_UTILITY_TOPLEVEL &&
+						   only_analyzes(statement));
+	before_statement(statement);
+	return command;
 }
 
 void
-ddlhooks_init(void)
+ddlhooks_end_command(const Command *command)
 {
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = on_utility;
-	next_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
+	if (command->marked != NIL)
+		cleanups_finish_prepared(command->marked);
+	if (!command->is_subcommand)
+		repair_after_statement(command->first_change,
+							   command->may_change_columns);
 }

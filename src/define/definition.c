@@ -7,16 +7,13 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "analyze/watch.h"
 #include "define/definition.h"
 #include "define/triggers.h"
-#include "invalidate/ddlstamps.h"
 
 /* Roles and search paths for which one source's analysis is kept. */
 #define MAX_KEPT_DEFINITIONS 16
@@ -26,7 +23,7 @@
 
 typedef struct DefinitionEntry
 {
-	Oid relid;		   /* hash key */
+	SourceId source;   /* hash key */
 	List *definitions; /* the newest first; several only if it parses_code */
 	bool needs_sweep;
 	slist_node sweep_node;
@@ -39,13 +36,6 @@ typedef struct Interest
 	Oid relid;
 	Definition *definition;
 } Interest;
-
-uint64 catalog_changes = 1;
-uint64 definitions_epoch = 1;
-bool definitions_have_own_ddl = false;
-
-static uint64 type_changes;
-static uint64 role_changes;
 
 static HTAB *definitions;
 static DefinitionEntry *last_entry; /* spares most statements a search */
@@ -97,7 +87,7 @@ invalidate_unbuilt(Oid relid)
 		Definition *definition =
 			dlist_container(Definition, node, position.cur);
 
-		if (relid == definition->relid ||
+		if (source_id_of_relation(relid) == definition->entry->source ||
 			list_member_oid(definition->analysis.relations, relid) ||
 			list_member_oid(definition->analysis.related, relid))
 			invalidate(definition);
@@ -121,18 +111,10 @@ find_interested(Oid relid)
 }
 
 static void
-count_change(void)
-{
-	catalog_changes++;
-	definitions_epoch++;
-}
-
-static void
-relation_changed(Datum arg, Oid relid)
+relation_changed(Oid relid)
 {
 	Definition *definition;
 
-	count_change();
 	if (!OidIsValid(relid))
 	{
 		invalidate_all(&unbuilt_definitions);
@@ -144,56 +126,11 @@ relation_changed(Datum arg, Oid relid)
 		invalidate(definition);
 }
 
-static void
-type_changed(Datum arg, int cache, uint32 hash)
-{
-	count_change();
-	type_changes++;
-}
-
-/* Our own changes cannot be told from others', but they come with an xid. */
-static void
-suspect_own_ddl(void)
-{
-	definitions_have_own_ddl |=
-		TransactionIdIsValid(GetTopTransactionIdIfAny());
-}
-
-static void
-catalog_changed(Datum arg, int cache, uint32 hash)
-{
-	suspect_own_ddl();
-	relation_changed(arg, InvalidOid);
-
-	/* PostgreSQL would go on using the configuration that a name once meant. */
-	if (cache == NAMESPACEOID)
-		CallSyscacheCallbacks(TSCONFIGOID, 0);
-}
-
-static void
-role_changed(Datum arg, int cache, uint32 hash)
-{
-	suspect_own_ddl();
-	count_change();
-	role_changes++;
-}
-
-/* Its owner is the one member of pg_database_owner. */
-static void
-database_changed(Datum arg, int cache, uint32 hash)
-{
-	count_change();
-	role_changes++;
-}
-
 void
 definitions_init(void)
 {
-	CacheRegisterRelcacheCallback(relation_changed, 0);
-	CacheRegisterSyscacheCallback(TYPEOID, type_changed, 0);
-	CacheRegisterSyscacheCallback(DATABASEOID, database_changed, 0);
-	catalogchanges_on_object(catalog_changed);
-	catalogchanges_on_role(role_changed);
+	catalogchanges_listen(CHANGE_OF_RELATION, relation_changed);
+	catalogchanges_listen(CHANGE_OF_OBJECT, relation_changed);
 }
 
 static void
@@ -223,8 +160,9 @@ find_key_words(Definition *definition)
 
 	/* cache_invalidate() names a whole key, so that lane is always first. */
 	definition->key_words = palloc(sizeof(KeyWords));
-	add_key_words(definition,
-				  (uint32) ((UINT64CONST(1) << analysis->key_count) - 1));
+	add_key_words(
+		definition,
+		(uint32) ((UINT64CONST(1) << analysis->source.key_count) - 1));
 
 	foreach(dependency, analysis->dependencies)
 	{
@@ -259,10 +197,11 @@ build(Definition *definition, Label *label)
 {
 	Analysis *analysis = &definition->analysis;
 
+	definition->source = &analysis->source;
 	definition->options = &label->options;
 	definition->parsed_as = GetUserId();
 	definition->parsed_path = pstrdup(namespace_search_path);
-	analysis_run(analysis, label);
+	analysis_run(analysis, label_source(label));
 
 	if (!segment_attached)
 		definition->bypass_reason =
@@ -276,7 +215,7 @@ build(Definition *definition, Label *label)
 	definition->has_filter =
 		label->options.bloom && !definition->bypass_reason &&
 		list_length(((TableRef *) linitial(analysis->tables))->terms) ==
-			analysis->key_count;
+			analysis->source.key_count;
 	if (segment_attached)
 		find_words(definition);
 	definition->is_complete = true;
@@ -296,12 +235,14 @@ static inline bool
 is_suspect(const Definition *definition)
 {
 	const Analysis *analysis = &definition->analysis;
-	const NewsCount *then = &definition->checked_at;
+	const CatalogChanges *then = &definition->checked_at;
 
-	return then->all != catalog_changes &&
+	return then->all != catalog_changes->all &&
 		   (analysis->uses_any_name ||
-			(analysis->checks_domains && then->of_types != type_changes) ||
-			(analysis->parses_code && then->of_roles != role_changes));
+			(analysis->checks_domains &&
+			 then->of_types != catalog_changes->of_types) ||
+			(analysis->parses_code &&
+			 then->of_roles != catalog_changes->of_roles));
 }
 
 bool
@@ -311,24 +252,24 @@ definition_is_current(const Definition *definition)
 }
 
 static DefinitionEntry *
-entry_for(Oid relid)
+entry_for(SourceId source)
 {
 	DefinitionEntry *entry;
 	bool found;
 
-	if (last_entry && last_entry->relid == relid)
+	if (last_entry && last_entry->source == source)
 		return last_entry;
 	if (unlikely(!definitions))
 	{
-		HASHCTL control = {.keysize = sizeof(Oid),
+		HASHCTL control = {.keysize = sizeof(SourceId),
 						   .entrysize = sizeof(DefinitionEntry)};
 
 		definitions = hash_create("cachethru definitions", 16, &control,
 								  HASH_ELEM | HASH_BLOBS);
 	}
-	entry = hash_search(definitions, &relid, HASH_ENTER, &found);
+	entry = hash_search(definitions, &source, HASH_ENTER, &found);
 	if (!found)
-		*entry = (DefinitionEntry){.relid = relid};
+		*entry = (DefinitionEntry){.source = source};
 	return last_entry = entry;
 }
 
@@ -360,18 +301,16 @@ add_definition(DefinitionEntry *entry)
 	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
 	Label *label;
 
-	definition->relid = entry->relid;
 	definition->context = context;
 	definition->entry = entry;
-	definition->checked_at =
-		(NewsCount){catalog_changes, type_changes, role_changes};
+	definition->checked_at = *catalog_changes;
 	entry->definitions = lcons(definition, entry->definitions);
 	sweep_later(entry);
 	definition->is_valid = true;
 	dlist_push_head(&unbuilt_definitions, &definition->node);
 
 	MemoryContextSwitchTo(context);
-	label = label_read(entry->relid);
+	label = label_read(source_id_relation(entry->source));
 	if (label)
 		build(definition, label);
 	if (definition->is_valid)
@@ -400,7 +339,7 @@ discard(DefinitionEntry *entry, Definition *definition)
 Definition *
 definition_find(Oid relid)
 {
-	DefinitionEntry *entry = entry_for(relid);
+	DefinitionEntry *entry = entry_for(source_id_of_relation(relid));
 	Definition *old = NULL;
 	Definition *new;
 
@@ -434,7 +373,7 @@ definition_find(Oid relid)
 	if (old)
 	{
 		invalidate(old);
-		definitions_epoch++;
+		xactstate_note_catalog_change(false);
 	}
 	return new;
 }
@@ -460,7 +399,6 @@ definition_uncached(Oid relid, List *key_attnos)
 
 	for (int part = 0; part < list_length(key_attnos); part++)
 		label->key_attnos[part] = (AttrNumber) list_nth_int(key_attnos, part);
-	definition->relid = relid;
 	definition->context = TopTransactionContext;
 	build(definition, label);
 	MemoryContextSwitchTo(caller);
@@ -483,8 +421,6 @@ sweep(DefinitionEntry *entry)
 void
 definitions_end_transaction(void)
 {
-	definitions_epoch++;
-	definitions_have_own_ddl = false;
 	while (!slist_is_empty(&unswept_entries))
 	{
 		DefinitionEntry *entry = slist_container(
@@ -494,6 +430,6 @@ definitions_end_transaction(void)
 		entry->needs_sweep = false;
 		last_entry = NULL;
 		if (entry->definitions == NIL)
-			hash_search(definitions, &entry->relid, HASH_REMOVE, NULL);
+			hash_search(definitions, &entry->source, HASH_REMOVE, NULL);
 	}
 }

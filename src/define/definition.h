@@ -8,21 +8,16 @@
 #include "lib/ilist.h"
 
 #include "analyze/analysis.h"
+#include "define/label.h"
 #include "invalidate/words.h"
-
-/* How many invalidations this backend has received. */
-typedef struct NewsCount
-{
-	uint64 all;
-	uint64 of_types;
-	uint64 of_roles; /* privileges decide which schemas of search_path count */
-} NewsCount;
+#include "util/catalogchanges.h"
+#include "util/xactstate.h"
 
 /* Stays in memory until its transaction ends, even once it is invalid. */
 typedef struct Definition
 {
-	Oid relid;
-	const CacheOptions *options;
+	const Source *source;		 /* the analysis's */
+	const CacheOptions *options; /* the source's */
 	Analysis analysis;
 	const char *bypass_reason; /* if no lookup can use the cache */
 	bool has_filter;
@@ -35,7 +30,7 @@ typedef struct Definition
 	List *ddl_words; /* the catalog's comes first */
 
 	bool is_valid;
-	NewsCount checked_at;
+	CatalogChanges checked_at;
 	bool is_complete;
 	Oid parsed_as; /* these two if analysis.parses_code */
 	char *parsed_path;
@@ -47,15 +42,6 @@ typedef struct Definition
 	dlist_node node;
 	List *interests;
 } Definition;
-
-/* Advances whenever a definition or a privilege may have changed. */
-extern uint64 catalog_changes;
-
-/* Advances with that, and whenever this backend may have lost a lock. */
-extern uint64 definitions_epoch;
-
-/* May this transaction have changed a catalog that results depend on? */
-extern bool definitions_have_own_ddl;
 
 extern void definitions_init(void);
 extern Definition *definition_get(Oid relid);

@@ -16,15 +16,17 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
 #include "commands/seclabel.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "define/label.h"
-#include "invalidate/ddlstamps.h"
 #include "util/compat.h"
+#include "util/xactstate.h"
 
 typedef struct LabelRow
 {
@@ -252,8 +254,8 @@ label_remove(Oid relid)
 		SetSecurityLabel(&((LabelRow *) lfirst(cell))->object, LABEL_PROVIDER,
 						 NULL);
 
-	/* A fast-path call passes through none of the hooks that clear this. */
-	ddlstamps_only_analyzed = false;
+	/* A fast-path call passes through none of the hooks that would say so. */
+	xactstate_note_command(false);
 	CacheInvalidateRelcacheByRelid(relid);
 	CommandCounterIncrement();
 }
@@ -262,4 +264,29 @@ bool
 label_any_exists(void)
 {
 	return read_rows(InvalidOid, 1) != NIL;
+}
+
+/*
+ * For analyzing a source on behalf of someone who is not reading it, and may
+ * have neither the search_path nor the schemas that its functions need.
+ */
+SavedRole
+label_run_as_owner(const Label *label)
+{
+	SavedRole previous = runas_begin(relation_owner(label->relid),
+									 SECURITY_RESTRICTED_OPERATION);
+
+	if (label->options.search_path)
+		(void) set_config_option("search_path", label->options.search_path,
+								 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+								 true, ERROR, false);
+	return previous;
+}
+
+/* Locks the relation.  The result points into the label. */
+Source
+label_source(const Label *label)
+{
+	return source_of_relation(label->relid, label->key_attnos, &label->options,
+							  label->json);
 }

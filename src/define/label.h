@@ -9,6 +9,7 @@
 #include "catalog/objectaddress.h"
 
 #include "define/options.h"
+#include "util/runas.h"
 
 #define LABEL_PROVIDER "cachethru"
 
@@ -31,5 +32,7 @@ extern List *label_list_sources(void);
 extern bool label_any_exists(void);
 extern void label_write(const Label *label);
 extern void label_remove(Oid relid);
+extern SavedRole label_run_as_owner(const Label *label);
+extern Source label_source(const Label *label);
 
 #endif

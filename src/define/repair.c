@@ -22,9 +22,9 @@
 #include "define/callers.h"
 #include "define/cleanups.h"
 #include "define/repair.h"
-#include "define/triggerrows.h"
 #include "define/triggers.h"
 #include "util/compat.h"
+#include "util/extension.h"
 #include "util/runas.h"
 #include "util/subxact.h"
 
@@ -137,7 +137,7 @@ repair_note_drop(Oid relid)
 
 	if (!label)
 		return;
-	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, MyDatabaseId, relid);
+	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, source_id_of_relation(relid));
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	item = add_pending();
@@ -196,7 +196,7 @@ adopt_cache(Oid relid)
 	label_write(label);
 	item->adopted_in = GetCurrentSubTransactionId();
 	last_adoption = Max(last_adoption, item->adopted_in);
-	cleanups_schedule(CLEANUP_RELEASE_ON_ABORT, MyDatabaseId, relid);
+	cleanups_schedule(CLEANUP_RELEASE_ON_ABORT, source_id_of_relation(relid));
 	cleanups_start_jobs(label);
 	return true;
 }
@@ -322,7 +322,7 @@ analyze_as_owner(Analysis *analysis, const Examination *examination)
 		(void) set_config_option(
 			"lock_timeout", psprintf("%d", *examination->lock_timeout),
 			PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
-	analysis_run(analysis, label);
+	analysis_run(analysis, label_source(label));
 	runas_end(caller);
 }
 
@@ -338,8 +338,8 @@ plan_revisions(void *argument)
 	examination->revisions =
 		triggers_plan(&analysis, relation_owner(examination->relid), false,
 					  examination->results);
-	examination->cache_name =
-		MemoryContextStrdup(examination->results, analysis.label->options.name);
+	examination->cache_name = MemoryContextStrdup(
+		examination->results, analysis.source.options->name);
 	return examination->revisions != NIL;
 }
 
@@ -468,7 +468,7 @@ plan_retirement(void *argument)
 	analyze_as_owner(&analysis, examination);
 	if (!analysis.refusal.message && triggers_may_narrow(&analysis))
 		examination->retirement = triggers_retirement(
-			analysis.label->options.name, &analysis, examination->results);
+			analysis.source.options->name, &analysis, examination->results);
 	return false;
 }
 

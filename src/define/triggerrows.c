@@ -22,8 +22,8 @@
 #include "utils/rel.h"
 
 #include "analyze/watch.h"
-#include "define/definition.h"
 #include "define/triggerrows.h"
+#include "util/catalogchanges.h"
 #include "util/compat.h"
 #include "util/extension.h"
 #include "util/runas.h"
@@ -41,15 +41,6 @@ typedef struct KnownTable
 	Oid relid; /* hash key */
 	List *triggers;
 } KnownTable;
-
-/* Returns InvalidOid if this database does not have the extension. */
-Oid
-extension_trigger_function(void)
-{
-	static OwnFunction function = {.name = TRIGGER_FUNCTION};
-
-	return extension_function(&function);
-}
 
 /* Returns NULL if it is not one of ours, or would miss some writes. */
 static TriggerRow *
@@ -137,7 +128,7 @@ known_triggers(Oid relid)
 		context = AllocSetContextCreate(CacheMemoryContext,
 										"cachethru known triggers",
 										ALLOCSET_SMALL_SIZES);
-	if (known_at != catalog_changes)
+	if (known_at != catalog_changes->all)
 	{
 		HASHCTL control = {.keysize = sizeof(Oid),
 						   .entrysize = sizeof(KnownTable),
@@ -146,7 +137,7 @@ known_triggers(Oid relid)
 		MemoryContextReset(context);
 		tables = hash_create("cachethru known triggers", 16, &control,
 							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-		known_at = catalog_changes;
+		known_at = catalog_changes->all;
 	}
 	if (!(table = hash_search(tables, &relid, HASH_FIND, NULL)))
 	{

@@ -8,8 +8,6 @@
 #include "access/attnum.h"
 #include "nodes/pg_list.h"
 
-#define TRIGGER_FUNCTION "note_write"
-
 /* A trigger that calls our function for every written row. */
 typedef struct TriggerRow
 {
@@ -21,7 +19,6 @@ typedef struct TriggerRow
 	List *arguments; /* strings; see watch.c */
 } TriggerRow;
 
-extern Oid extension_trigger_function(void);
 extern List *triggerrows_find(AttrNumber column, Oid value);
 extern List *triggerrows_on(Oid relid);
 extern List *triggerrows_for_cache(Oid relid, const char *cache_name);

@@ -80,7 +80,7 @@ triggers_explain_gap(const Analysis *analysis)
 
 	for (int i = 0; !gap && i < list_length(analysis->dependencies); i++)
 		gap = explain_gap(list_nth(analysis->dependencies, i),
-						  analysis->label->options.name);
+						  analysis->source.options->name);
 	return gap;
 }
 
@@ -127,7 +127,7 @@ bool
 triggers_may_narrow(const Analysis *analysis)
 {
 	return !analysis->uses_any_name ||
-		   compat_owns_relation(analysis->label->relid, GetUserId());
+		   compat_owns_relation(analysis->source.relid, GetUserId());
 }
 
 /* The cache's arguments in the trigger that the table does not inherit. */
@@ -163,7 +163,7 @@ static bool
 needs_revision(const Analysis *analysis, const Dependency *dependency, Oid role,
 			   bool is_requested)
 {
-	const char *cache_name = analysis->label->options.name;
+	const char *cache_name = analysis->source.options->name;
 	List *present;
 
 	if (dependency->watches == NIL)
@@ -204,7 +204,7 @@ triggers_plan(const Analysis *analysis, Oid role, bool is_requested,
 		caller = MemoryContextSwitchTo(results);
 		revision = palloc(sizeof(Revision));
 		*revision = (Revision){dependency->relid,
-							   pstrdup(analysis->label->options.name),
+							   pstrdup(analysis->source.options->name),
 							   watches_to_arguments(dependency->watches),
 							   triggers_may_narrow(analysis)};
 		revisions = lappend(revisions, revision);

@@ -11,7 +11,6 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_amproc.h"
 #include "catalog/pg_cast.h"
@@ -24,6 +23,8 @@
 #include "catalog/pg_ts_dict.h"
 #include "postmaster/autovacuum.h"
 #include "storage/sinval.h"
+#include "util/catalogchanges.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -32,20 +33,12 @@
 #include "invalidate/ddlstamps.h"
 #include "invalidate/words.h"
 #include "util/compat.h"
+#include "util/xactstate.h"
 
 /*
- * Catalogs that can change a result or its JSON without invalidating any
- * relation.  pg_type is not among them, since every temporary table changes it.
- * Keep the list short: a process has only 64 syscache callbacks to share.
- */
-static const int catalog_caches[] = {
-	ENUMOID, FOREIGNSERVEROID, NAMESPACEOID, OPEROID, PROCOID, USERMAPPINGOID,
-};
-
-/*
- * More such catalogs, which change too seldom to deserve a callback each.  A
- * change to one is announced as a change to pg_operator, which also makes every
- * session look up the names in its kept plans again.
+ * Catalogs that can change a result, but change too seldom to deserve a
+ * callback each.  A change to one is announced as a change to pg_operator,
+ * which also makes every session look up the names in its kept plans again.
  */
 static const Oid rare_catalogs[] = {
 	AccessMethodOperatorRelationId,
@@ -59,44 +52,12 @@ static const Oid rare_catalogs[] = {
 	TSDictionaryRelationId,
 };
 
-static const int role_caches[] = {AUTHOID, AUTHMEMROLEMEM};
-
-/* Has this transaction done nothing but VACUUM or ANALYZE? */
-bool ddlstamps_only_analyzed = false;
-
 /* What this transaction has counted as in flight. */
 static StampWord **flying_words;
 static int flying_count;
 static bool is_committing_prepared;
 
 static List *dropped_temporaries; /* in this transaction */
-
-static object_access_hook_type next_access_hook;
-
-void
-catalogchanges_on_object(SyscacheCallbackFunction callback)
-{
-	for (Size i = 0; i < lengthof(catalog_caches); i++)
-		CacheRegisterSyscacheCallback(catalog_caches[i], callback, 0);
-}
-
-void
-catalogchanges_on_role(SyscacheCallbackFunction callback)
-{
-	for (Size i = 0; i < lengthof(role_caches); i++)
-		CacheRegisterSyscacheCallback(role_caches[i], callback, 0);
-}
-
-static bool
-is_among(int cache, const int *caches, Size count)
-{
-	for (Size i = 0; i < count; i++)
-	{
-		if (caches[i] == cache)
-			return true;
-	}
-	return false;
-}
 
 /* A session's first temporary table may create these, which is no news. */
 static bool
@@ -165,9 +126,9 @@ word_for(const SharedInvalidationMessage *message)
 	if (message->id == SHAREDINVALRELCACHE_ID ||
 		message->id == SHAREDINVALCATALOG_ID)
 		return catalog_word();
-	if (is_among(message->id, role_caches, lengthof(role_caches)))
+	if (catalogchanges_is_role_cache(message->id))
 		return role_word();
-	if (is_among(message->id, catalog_caches, lengthof(catalog_caches)) &&
+	if (catalogchanges_is_object_cache(message->id) &&
 		!is_own_temp_schema(&message->cc))
 		return catalog_word();
 	return NULL;
@@ -189,7 +150,7 @@ ddlstamps_stamp(bool is_prepare)
 	 */
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
 		(MyProc->statusFlags & PROC_IN_VACUUM) || AmAutoVacuumWorkerProcess() ||
-		ddlstamps_only_analyzed)
+		xact_state->only_analyzed)
 		return;
 
 	message_count =
@@ -241,27 +202,19 @@ land(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
 	dropped_temporaries = NIL;
 }
 
-static void
-announce_rare_change(ObjectAccessType access, Oid class, Oid object, int column,
-					 void *arg)
+/* An object in this catalog has been created, altered or dropped. */
+void
+ddlstamps_note_object(Oid catalog)
 {
-	if (access == OAT_POST_CREATE || access == OAT_POST_ALTER ||
-		access == OAT_DROP)
+	for (Size i = 0; i < lengthof(rare_catalogs); i++)
 	{
-		for (Size i = 0; i < lengthof(rare_catalogs); i++)
-		{
-			if (rare_catalogs[i] == class)
-				CacheInvalidateCatalog(OperatorRelationId);
-		}
+		if (rare_catalogs[i] == catalog)
+			CacheInvalidateCatalog(OperatorRelationId);
 	}
-	if (next_access_hook)
-		next_access_hook(access, class, object, column, arg);
 }
 
 void
 ddlstamps_init(void)
 {
 	RegisterResourceReleaseCallback(land, NULL);
-	next_access_hook = object_access_hook;
-	object_access_hook = announce_rare_change;
 }

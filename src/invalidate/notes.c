@@ -37,8 +37,6 @@ typedef struct NotedWord
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-uint64 notes_generation = 1;
-
 static Notes *all_notes;
 static bool have_stamped;
 
@@ -123,5 +121,4 @@ notes_end_transaction(void)
 	}
 	all_notes = NULL;
 	have_stamped = false;
-	notes_generation++;
 }

@@ -22,9 +22,6 @@ typedef struct Notes
 	struct Notes *next;
 } Notes;
 
-/* Advances as each transaction ends, when its Notes are freed. */
-extern uint64 notes_generation;
-
 extern Notes *notes_for(uint64 name_hash);
 extern void notes_add(Notes *notes, StampWord *word);
 extern void notes_add_whole(Notes *notes);

@@ -11,7 +11,6 @@
 #include "executor/tuptable.h"
 #include "utils/datum.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -21,6 +20,8 @@
 #include "invalidate/notes.h"
 #include "invalidate/rowtrigger.h"
 #include "invalidate/words.h"
+#include "util/catalogchanges.h"
+#include "util/xactstate.h"
 
 /* A watch, resolved against one table. */
 typedef struct Watcher
@@ -33,7 +34,7 @@ typedef struct Watcher
 	bool reads_all;
 	List *read_attnos;
 	Notes *notes;
-	uint64 notes_generation;
+	uint64 notes_xact; /* the transaction that they belong to */
 	Filter *filter;
 	uint32 filter_directory_version;
 } Watcher;
@@ -64,7 +65,7 @@ forget_triggers(const WatchedTable *table)
 }
 
 static void
-forget_table(Datum arg, Oid relid)
+forget_table(Oid relid)
 {
 	HASH_SEQ_STATUS scan;
 	WatchedTable *table;
@@ -138,7 +139,7 @@ find_table(Oid relid)
 
 		watched_tables = hash_create("cachethru triggers", 16, &control,
 									 HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(forget_table, 0);
+		catalogchanges_listen(CHANGE_OF_RELATION, forget_table);
 	}
 	table = hash_search(watched_tables, &relid, HASH_ENTER, &found);
 	if (!found)
@@ -238,10 +239,10 @@ follow_filter(Watcher *watcher)
 static void
 note_event(Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
 {
-	if (watcher->notes_generation != notes_generation)
+	if (watcher->notes_xact != xact_state->number)
 	{
 		watcher->notes = notes_for(watcher->name_hash);
-		watcher->notes_generation = notes_generation;
+		watcher->notes_xact = xact_state->number;
 		watcher->has_noted_any = false;
 	}
 	follow_filter(watcher);

@@ -17,17 +17,15 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
-#include "define/triggerrows.h"
 #include "invalidate/rowtrigger.h"
 #include "invalidate/triggerwhen.h"
+#include "util/extension.h"
 
 typedef struct Condition
 {
 	ExprState state;
 	FiringSite site;
 } Condition;
-
-static ExecutorStart_hook_type next_start_hook;
 
 /* A WHEN condition finds OLD and NEW where a join finds its two sides. */
 static Datum
@@ -63,12 +61,12 @@ add_conditions(ResultRelInfo *target, MemoryContext context)
 	}
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Call once the executor has started. */
+void
+triggerwhen_install(const QueryDesc *query)
 {
 	ListCell *cell;
 
-	(next_start_hook ? next_start_hook : standard_ExecutorStart)(query, flags);
 	foreach(cell, query->estate->es_opened_result_relations)
 	{
 		ResultRelInfo *target = lfirst(cell);
@@ -77,11 +75,4 @@ start_executor(QueryDesc *query, int flags)
 			target->ri_RelationDesc->rd_rel->relkind == RELKIND_RELATION)
 			add_conditions(target, query->estate->es_query_cxt);
 	}
-}
-
-void
-triggerwhen_init(void)
-{
-	next_start_hook = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
 }

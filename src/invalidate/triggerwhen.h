@@ -5,6 +5,8 @@
 #ifndef CACHETHRU_TRIGGERWHEN_H
 #define CACHETHRU_TRIGGERWHEN_H
 
-extern void triggerwhen_init(void);
+#include "executor/execdesc.h"
+
+extern void triggerwhen_install(const QueryDesc *query);
 
 #endif

@@ -84,12 +84,6 @@ whole_word(uint64 name_hash)
 	return stamp_claimed_word(name_hash);
 }
 
-static inline uint64
-relation_seed(Oid relid)
-{
-	return hash_step(database_seed(), relid);
-}
-
 /* Stamped by DDL on a relation. */
 static inline StampWord *
 relation_word(Oid relid)

@@ -17,7 +17,6 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "tcop/tcopprot.h"
@@ -27,8 +26,6 @@
 #include "load/observer.h"
 #include "load/variant.h"
 #include "util/compat.h"
-
-static object_access_hook_type next_access_hook;
 
 /* The text of the statement that is being planned, or NULL. */
 static const char *planned_text;
@@ -78,22 +75,12 @@ note_call_while_planning(Oid function)
 		settings_of_plans = 0;
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
-				 void *arg)
-{
-	if (unlikely(planned_text) && access == OAT_FUNCTION_EXECUTE &&
-		object >= FirstNormalObjectId)
-		note_call_while_planning(object);
-	if (next_access_hook)
-		next_access_hook(access, class, object, column, arg);
-}
-
+/* Call before any function is run. */
 void
-folding_init(void)
+folding_note_call(Oid function)
 {
-	next_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
+	if (unlikely(planned_text) && function >= FirstNormalObjectId)
+		note_call_while_planning(function);
 }
 
 /* Returns what folding_end_planning() takes, which must follow an error too. */

@@ -9,7 +9,7 @@
 
 #include "analyze/analysis.h"
 
-extern void folding_init(void);
+extern void folding_note_call(Oid function);
 extern const char *folding_begin_planning(const char *text);
 extern void folding_end_planning(const char *outer_text);
 extern void folding_renew_function_plans(const Analysis *analysis);

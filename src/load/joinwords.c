@@ -424,7 +424,7 @@ joinwords_collect(const Request *request, const Lookup *lookup, Size *size)
 
 	if (!lock_route(request->definition))
 		return NULL;
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
 		key[part] = (Member){lookup->hashes[part], lookup->values[part]};
 		walk.sets[part] = (ValueSet){&key[part], 1, false};

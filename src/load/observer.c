@@ -14,13 +14,11 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/rowsecurity.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -42,12 +40,8 @@
 
 Observer *innermost_observer;
 
-/* Calls that PL/pgSQL may repeat unseen; see note_call(). */
+/* Calls that PL/pgSQL may repeat unseen; see observer_note_call(). */
 static int kept_calls = 0;
-
-static ExecutorCheckPerms_hook_type next_check_perms_hook;
-static object_access_hook_type next_access_hook;
-static ProcessUtility_hook_type next_utility_hook;
 
 static void
 object(Observer *observer, const char *objection)
@@ -210,15 +204,14 @@ note_relation(const CompatPermission *permission)
 		note_row_security(permission->relid, permission->checkAsUser);
 }
 
-static bool
-on_query(COMPAT_CHECK_PERMS_PARAMS)
+/* Takes the CompatPermissions of a query that is starting. */
+void
+observer_note_query(List *permissions)
 {
 	ListCell *cell;
 
 	foreach(cell, is_observed() ? permissions : NIL)
 		note_relation(lfirst(cell));
-	return !next_check_perms_hook ||
-		   next_check_perms_hook(COMPAT_CHECK_PERMS_ARGS);
 }
 
 /* A function of LANGUAGE internal is another name for a built-in. */
@@ -276,8 +269,8 @@ forget_kept_call(void *argument)
  * PL/pgSQL initializes a simple expression once for each transaction, in a
  * child of TopTransactionContext, and a later load may run that expression.
  */
-static void
-note_call(Oid function)
+void
+observer_note_call(Oid function)
 {
 	bool is_kept =
 		MemoryContextGetParent(CurrentMemoryContext) == TopTransactionContext;
@@ -297,16 +290,6 @@ note_call(Oid function)
 	}
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid class, Oid object, int column,
-				 void *argument)
-{
-	if (access == OAT_FUNCTION_EXECUTE)
-		note_call(object);
-	if (next_access_hook)
-		next_access_hook(access, class, object, column, argument);
-}
-
 /* What these run comes through the hooks in its turn. */
 static bool
 changes_nothing_itself(const Node *statement)
@@ -315,35 +298,17 @@ changes_nothing_itself(const Node *statement)
 		   IsA(statement, ExplainStmt) || IsA(statement, VariableShowStmt);
 }
 
-static void
-on_utility(PlannedStmt *plan, const char *text, bool is_read_only,
-		   ProcessUtilityContext context, ParamListInfo parameters,
-		   QueryEnvironment *environment, DestReceiver *receiver,
-		   QueryCompletion *completion)
-{
-	if (is_observed() && !changes_nothing_itself(plan->utilityStmt))
-		object_to_all("the load ran a statement that has a side effect");
-	(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-		plan, text, is_read_only, context, parameters, environment, receiver,
-		completion);
-}
-
-/* Needs shared memory. */
 void
-observer_init(void)
+observer_note_command(const Node *statement)
 {
-	next_check_perms_hook = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = on_query;
-	next_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = on_utility;
+	if (is_observed() && !changes_nothing_itself(statement))
+		object_to_all("the load ran a statement that has a side effect");
 }
 
 bool
 observer_is_needed(const Analysis *analysis)
 {
-	return analysis->reads_unknown || analysis->label->options.trust_immutable;
+	return analysis->reads_unknown || analysis->source.options->trust_immutable;
 }
 
 /* Why a load that began now could not be vouched for, or NULL. */

@@ -26,7 +26,11 @@ typedef struct Observer
 /* A source may look things up itself, so observers nest. */
 extern Observer *innermost_observer;
 
-extern void observer_init(void);
+/* For the hooks.  They need shared memory. */
+extern void observer_note_query(List *permissions);
+extern void observer_note_call(Oid function);
+extern void observer_note_command(const Node *statement);
+
 extern bool observer_is_needed(const Analysis *analysis);
 extern const char *observer_explain_blindness(const Analysis *analysis);
 extern void observer_begin(Observer *observer, const Analysis *analysis,

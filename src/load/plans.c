@@ -2,10 +2,10 @@
  * plans.c
  *		The queries that load a source, and for how long their plans are kept.
  *
- * What a load returns is served to other roles and sessions.  So every name in
- * these queries is qualified, and a plan is used again only if planning anew
- * would give the same results.  PostgreSQL's plan cache sees to changes in the
- * catalogs, and folding.c to users' IMMUTABLE functions; the rest is here.
+ * What a load returns is served to other roles and sessions.  So a plan is used
+ *again only if planning anew would give the same results.  PostgreSQL's plan
+ *cache sees to changes in the catalogs, and folding.c to users' IMMUTABLE
+ *functions; the rest is here.
  */
 #include "postgres.h"
 
@@ -14,7 +14,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "analyze/watch.h"
 #include "load/folding.h"
 #include "load/observer.h"
 #include "load/plans.h"
@@ -62,48 +61,6 @@ plans_of(Reader *reader)
 	return reader->plans;
 }
 
-/*
- * For a value of another type, "=" means what it would in the caller's query.
- */
-static void
-append_comparison(StringInfo sql, const KeyColumn *key, const char *value,
-				  Oid value_type)
-{
-	char *column = psprintf("s.%s", quote_identifier(key->name));
-
-	if (value_type == key->type.type && OidIsValid(key->type.equality))
-		generate_operator_clause(sql, column, key->declared_type,
-								 key->type.equality, value, value_type);
-	else
-		appendStringInfo(sql, "%s = %s", column, value);
-}
-
-static char *
-source_name(const Analysis *analysis)
-{
-	return quote_qualified_identifier(get_namespace_name(analysis->schema),
-									  analysis->source_name);
-}
-
-static void
-append_select(StringInfo sql, const Analysis *analysis)
-{
-	appendStringInfo(sql, "SELECT s.* FROM %s s", source_name(analysis));
-}
-
-/* A query for each key once.  With no key, it has one row of no columns. */
-char *
-plans_all_keys_sql(const Analysis *analysis)
-{
-	List *names = NIL;
-
-	for (int part = 0; part < analysis->key_count; part++)
-		names = lappend(names, analysis->keys[part].name);
-	return names == NIL ? "SELECT" :
-						  psprintf("SELECT DISTINCT %s FROM %s",
-								   join_names(names), source_name(analysis));
-}
-
 static CachedPlanSource *
 prepare(const char *sql, int count, Oid *types)
 {
@@ -121,19 +78,11 @@ prepare(const char *sql, int count, Oid *types)
 static CachedPlanSource *
 prepare_one_key(const Analysis *analysis, const Oid *given_types)
 {
-	StringInfo sql = makeStringInfo();
 	Oid types[MAX_KEY_COLUMNS];
+	char *sql =
+		source_sql_one_key(&analysis->source, "s.*", given_types, types);
 
-	append_select(sql, analysis);
-	for (int part = 0; part < analysis->key_count; part++)
-	{
-		const KeyColumn *key = &analysis->keys[part];
-
-		types[part] = given_types ? given_types[part] : key->type.type;
-		appendStringInfoString(sql, part == 0 ? " WHERE " : " AND ");
-		append_comparison(sql, key, psprintf("$%d", part + 1), types[part]);
-	}
-	return prepare(sql->data, analysis->key_count, types);
+	return prepare(sql, analysis->source.key_count, types);
 }
 
 /*
@@ -144,20 +93,12 @@ prepare_one_key(const Analysis *analysis, const Oid *given_types)
 static CachedPlanSource *
 prepare_many_keys(const Analysis *analysis)
 {
-	const KeyColumn *key = &analysis->keys[0];
-	Oid array_type = get_array_type(key->type.type);
-	StringInfo sql = makeStringInfo();
+	Oid array_type = get_array_type(analysis->source.keys[0].type.type);
 
-	appendStringInfoString(sql,
-						   "SELECT r.*, k.place FROM pg_catalog.unnest($1) "
-						   "WITH ORDINALITY k(value, place), LATERAL (");
-	append_select(sql, analysis);
-	appendStringInfoString(sql, " WHERE ");
-	append_comparison(sql, key, "k.value", key->type.type);
-	if (analysis->runs_code || analysis->reads_foreign)
-		appendStringInfoString(sql, " OFFSET 0");
-	appendStringInfoString(sql, ") r");
-	return prepare(sql->data, 1, &array_type);
+	return prepare(
+		source_sql_many_keys(&analysis->source,
+							 analysis->runs_code || analysis->reads_foreign),
+		1, &array_type);
 }
 
 /* As an invalidation message does, so it is safe while the query runs. */
@@ -196,7 +137,7 @@ planner_inputs(const Request *request, const CachedPlanSource *source)
 	 * roles' memberships, and inlining checks EXECUTE only once.
 	 */
 	if (!request->verdict.is_permitted)
-		digest = hash_step(hash_step(digest, catalog_changes),
+		digest = hash_step(hash_step(digest, catalog_changes->all),
 						   (uint64) GetUserId() << 1 | row_security);
 
 	/* A function's text may have 'now', which is this transaction's start. */

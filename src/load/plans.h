@@ -16,6 +16,5 @@ extern CachedPlanSource *plans_for_other_types(const Analysis *analysis,
 extern CachedPlan *plans_get(const Request *request, CachedPlanSource *source,
 							 ParamListInfo parameters, ResourceOwner owner);
 extern void plans_forget(Reader *reader);
-extern char *plans_all_keys_sql(const Analysis *analysis);
 
 #endif

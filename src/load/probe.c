@@ -18,13 +18,13 @@
 static bool
 is_plain_storage(const Analysis *analysis)
 {
-	for (int i = 0; i < analysis->row_desc->natts; i++)
+	for (int i = 0; i < analysis->source.row_desc->natts; i++)
 	{
-		if (compat_is_virtual(TupleDescAttr(analysis->row_desc, i)))
+		if (compat_is_virtual(TupleDescAttr(analysis->source.row_desc, i)))
 			return false;
 	}
-	return (analysis->relkind == RELKIND_RELATION ||
-			analysis->relkind == RELKIND_MATVIEW) &&
+	return (analysis->source.relkind == RELKIND_RELATION ||
+			analysis->source.relkind == RELKIND_MATVIEW) &&
 		   !analysis->reads_foreign &&
 		   list_length(((TableRef *) linitial(analysis->tables))->leaves) == 1;
 }
@@ -32,7 +32,7 @@ is_plain_storage(const Analysis *analysis)
 static ScanPath
 choose_path(const Analysis *analysis)
 {
-	Oid relid = analysis->label->relid;
+	Oid relid = analysis->source.relid;
 	List *terms = NIL;
 	List *types = NIL;
 	Relation table;
@@ -40,16 +40,17 @@ choose_path(const Analysis *analysis)
 
 	if (analysis->refusal.message || !is_plain_storage(analysis))
 		return (ScanPath){0};
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
-		terms = lappend(terms,
-						rowkey_column_term(relid, analysis->keys[part].attno));
-		types = lappend(types, &analysis->keys[part].type);
+		terms = lappend(terms, rowkey_column_term(
+								   relid, analysis->source.keys[part].attno));
+		types = lappend(types, &analysis->source.keys[part].type);
 	}
 	table = table_open(relid, NoLock);
 	path = rowscan_choose_path(table, terms, types);
 	table_close(table, NoLock);
-	return path.column_count == analysis->key_count ? path : (ScanPath){0};
+	return path.column_count == analysis->source.key_count ? path :
+															 (ScanPath){0};
 }
 
 bool
@@ -93,7 +94,7 @@ probe_load(const Request *request, List *lookups)
 		{
 			slot_getallattrs(scan.row);
 			answer_add_values(&lookup->answer,
-							  request->definition->analysis.row_desc,
+							  request->definition->analysis.source.row_desc,
 							  scan.row->tts_values, scan.row->tts_isnull);
 		}
 	}

@@ -33,7 +33,7 @@ static bool
 collect_row(TupleTableSlot *row, DestReceiver *receiver)
 {
 	Collector *collector = (Collector *) receiver;
-	TupleDesc row_desc = collector->analysis->row_desc;
+	TupleDesc row_desc = collector->analysis->source.row_desc;
 	int column = 0;
 	int place = 0;
 	MemoryContext caller;
@@ -82,11 +82,11 @@ require_own_source(const Analysis *analysis, const CachedPlanSource *source,
 	if (is_batch)
 		query = lsecond_node(RangeTblEntry, query->rtable)->subquery;
 	if (compat_source_of(linitial_node(RangeTblEntry, query->rtable)) !=
-		analysis->label->relid)
+		analysis->source.relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("the schema of \"%s\" was renamed during a lookup",
-						analysis->source_name),
+						analysis->source.name),
 				 errhint("Run the statement again.")));
 }
 
@@ -150,7 +150,7 @@ load_many_keys(Collector *collector, List *lookups)
 {
 	CachedPlanSource *source = plans_for_many_keys(collector->request);
 	Datum *keys = palloc(sizeof(Datum) * list_length(lookups));
-	const KeyType *type = &collector->analysis->keys[0].type;
+	const KeyType *type = &collector->analysis->source.keys[0].type;
 	int16 length;
 	bool by_value;
 	char alignment;
@@ -168,9 +168,9 @@ load_many_keys(Collector *collector, List *lookups)
 static bool
 can_batch(const Analysis *analysis)
 {
-	return analysis->key_count == 1 &&
-		   OidIsValid(get_array_type(analysis->keys[0].type.type)) &&
-		   !type_is_rowtype(analysis->keys[0].type.type);
+	return analysis->source.key_count == 1 &&
+		   OidIsValid(get_array_type(analysis->source.keys[0].type.type)) &&
+		   !type_is_rowtype(analysis->source.keys[0].type.type);
 }
 
 void
@@ -184,8 +184,8 @@ query_load(const Request *request, List *lookups)
 		.request = request,
 		.analysis = analysis,
 		.answer_context = CurrentMemoryContext,
-		.values = palloc0(sizeof(Datum) * analysis->row_desc->natts),
-		.nulls = palloc0(sizeof(bool) * analysis->row_desc->natts)};
+		.values = palloc0(sizeof(Datum) * analysis->source.row_desc->natts),
+		.nulls = palloc0(sizeof(bool) * analysis->source.row_desc->natts)};
 	MemoryContext query_context = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru load", ALLOCSET_DEFAULT_SIZES);
 	List *batch = NIL;

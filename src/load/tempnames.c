@@ -16,20 +16,12 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "load/tempnames.h"
 #include "shmem/hash.h"
 #include "shmem/segment.h"
-
-static uint64 relcache_changes = 1;
-
-static void
-count_change(Datum argument, Oid relid)
-{
-	relcache_changes++;
-}
+#include "util/catalogchanges.h"
 
 /* pg_class has no index that starts with the schema, but pg_depend has. */
 static uint64
@@ -67,19 +59,15 @@ digest_names_in(Oid schema)
 pg_noinline uint64
 tempnames_digest(void)
 {
-	static bool is_listening = false;
 	static uint64 changes_seen = 0;
 	static uint64 digest;
-	uint64 changes = relcache_changes;
+	uint64 changes = catalog_changes->all;
 	Oid schema;
 	Oid toast_schema;
 
 	GetTempNamespaceState(&schema, &toast_schema);
 	if (!OidIsValid(schema))
 		return 0;
-	if (!is_listening)
-		CacheRegisterRelcacheCallback(count_change, (Datum) 0);
-	is_listening = true;
 	if (changes_seen != changes)
 	{
 		digest = digest_names_in(schema);

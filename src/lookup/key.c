@@ -95,7 +95,7 @@ pg_noinline KeyInput *
 key_input(Reader *reader, int part, Oid type)
 {
 	const Analysis *analysis = &reader->definition->analysis;
-	const KeyColumn *key = &analysis->keys[part];
+	const KeyColumn *key = &analysis->source.keys[part];
 	Oid function = InvalidOid;
 	Conversion conversion;
 	MemoryContext caller;
@@ -206,9 +206,9 @@ keep_given_type(Lookup *lookup, const KeyInput *input)
 	if (lookup->kind == KEY_ORDINARY)
 	{
 		lookup->kind = KEY_OF_OTHER_TYPE;
-		lookup->types = palloc(sizeof(Oid) * analysis->key_count);
-		for (int part = 0; part < analysis->key_count; part++)
-			lookup->types[part] = analysis->keys[part].type.type;
+		lookup->types = palloc(sizeof(Oid) * analysis->source.key_count);
+		for (int part = 0; part < analysis->source.key_count; part++)
+			lookup->types[part] = analysis->source.keys[part].type.type;
 	}
 	if (lookup->kind == KEY_OF_OTHER_TYPE)
 		lookup->types[input->part] = input->given_type;
@@ -255,9 +255,9 @@ key_hash(const Definition *definition, Lookup *lookup)
 {
 	const Analysis *analysis = &definition->analysis;
 
-	for (int part = 0; part < analysis->key_count; part++)
-		lookup->hashes[part] =
-			keytype_hash(&analysis->keys[part].type, lookup->values[part]);
+	for (int part = 0; part < analysis->source.key_count; part++)
+		lookup->hashes[part] = keytype_hash(&analysis->source.keys[part].type,
+											lookup->values[part]);
 }
 
 /* A key being encoded.  Only the caller's own bytes count towards the limit. */
@@ -318,9 +318,9 @@ encode_any(const Request *request, Lookup *lookup)
 	char *bytes;
 
 	key.size = key.counted = 0;
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
-		if (!append_value(&key, &analysis->keys[part].type,
+		if (!append_value(&key, &analysis->source.keys[part].type,
 						  lookup->values[part]))
 			return false;
 	}
@@ -341,7 +341,8 @@ encode_any(const Request *request, Lookup *lookup)
 static inline bool
 is_one_integer(const Analysis *analysis)
 {
-	return analysis->key_count == 1 && analysis->keys[0].type.is_integer;
+	return analysis->source.key_count == 1 &&
+		   analysis->source.keys[0].type.is_integer;
 }
 
 static inline bool
@@ -354,7 +355,8 @@ encode(const Request *request, Lookup *lookup)
 	if (!is_one_integer(analysis))
 		return encode_any(request, lookup);
 
-	integer = keytype_integer(analysis->keys[0].type.length, lookup->one_value);
+	integer = keytype_integer(analysis->source.keys[0].type.length,
+							  lookup->one_value);
 	lookup->one_hash = integer;
 	lookup->short_key[0] = integer;
 	lookup->short_key[1] = request->variant;
@@ -424,19 +426,19 @@ key_decode(const Request *request, const StoreKey *key, Lookup *lookup)
 	StringInfoData bytes = {.data = (char *) key->bytes, .len = key->size};
 	uint64 *integer;
 
-	key_begin(lookup, analysis->key_count);
+	key_begin(lookup, analysis->source.key_count);
 	if (is_one_integer(analysis))
 	{
 		if (!(integer = take(&bytes, sizeof(uint64), 0)))
 			return false;
-		lookup->one_value =
-			integer_datum((int64) *integer, analysis->keys[0].type.length);
+		lookup->one_value = integer_datum((int64) *integer,
+										  analysis->source.keys[0].type.length);
 	}
 	else
 	{
-		for (int part = 0; part < analysis->key_count; part++)
+		for (int part = 0; part < analysis->source.key_count; part++)
 		{
-			if (!take_value(&bytes, &analysis->keys[part].type,
+			if (!take_value(&bytes, &analysis->source.keys[part].type,
 							&lookup->values[part]))
 				return false;
 		}

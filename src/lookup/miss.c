@@ -114,7 +114,7 @@ verdict_stands(const Request *request)
 	{
 		if (!request->definition->is_valid)
 			return false;
-		reader = reader_try_open(request->definition->relid);
+		reader = reader_try_open(request->definition->source->relid);
 	}
 	return reader && reader->verdict.may_store &&
 		   reader->verdict.digest == request->verdict.digest;

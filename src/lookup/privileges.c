@@ -53,13 +53,13 @@ static bool
 has_privileges(const Analysis *analysis)
 {
 	AclResult usage =
-		compat_schema_aclcheck(analysis->schema, GetUserId(), ACL_USAGE);
+		compat_schema_aclcheck(analysis->source.schema, GetUserId(), ACL_USAGE);
 	ListCell *cell;
 
 	/* Only parsing checks this one, and our query may be parsed already. */
 	if (usage != ACLCHECK_OK)
 		aclcheck_error(usage, OBJECT_SCHEMA,
-					   get_namespace_name(analysis->schema));
+					   get_namespace_name(analysis->source.schema));
 
 	foreach(cell, analysis->relation_uses)
 	{
@@ -82,7 +82,7 @@ const char *
 privileges_explain(Reader *reader)
 {
 	const Analysis *analysis = &reader->definition->analysis;
-	uint64 changes = catalog_changes;
+	uint64 changes = catalog_changes->all;
 	ListCell *cell;
 
 	/* Its relations may be gone, in which case it is about to be replaced. */

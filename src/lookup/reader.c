@@ -34,7 +34,7 @@ create_reader(Definition *definition)
 	Reader *reader = palloc0(sizeof(Reader));
 
 	reader->definition = definition;
-	reader->key_seed = relation_seed(definition->relid);
+	reader->key_seed = hash_step(segment_seed, definition->source->id);
 	variant_init(reader);
 	MemoryContextSwitchTo(caller);
 
@@ -76,7 +76,7 @@ lock_dependencies(Oid relid)
 	if (!definition)
 		return NULL;
 	if (definition->reader &&
-		definition->reader->inputs.epoch == definitions_epoch)
+		definition->reader->inputs.epoch == xact_state->epoch)
 		return definition->reader;
 
 	relations = definition->analysis.relations;
@@ -172,7 +172,7 @@ explain_own_writes(const Definition *definition)
 {
 	const Analysis *analysis = &definition->analysis;
 
-	if (!transaction_has_written &&
+	if (!xact_state->has_written &&
 		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return NULL;
 	if (IsParallelWorker())
@@ -181,12 +181,12 @@ explain_own_writes(const Definition *definition)
 		any_locked_for_writing(analysis->related))
 		return "this transaction has written to the source";
 	if ((analysis->reads_unknown || analysis->reads_foreign) &&
-		(transaction_has_written ||
+		(xact_state->has_written ||
 		 GetCurrentCommandId(false) != FirstCommandId))
 		return "this transaction has written something that the source may read";
-	if (definitions_have_own_ddl)
+	if (xact_state->may_have_own_ddl)
 		return "this transaction may have changed the catalogs";
-	if (cleanups_has_invalidated(definition->relid))
+	if (cleanups_has_invalidated(definition->source->id))
 		return "this transaction has invalidated the cache";
 	return NULL;
 }
@@ -220,7 +220,7 @@ reader_standing_bypass(const Definition *definition)
 		definition->reader ? definition->reader->cache : (CacheSlot){0};
 
 	if (segment_attached && !registry_is_current(cache))
-		cache = registry_claim(definition->relid);
+		cache = registry_claim(definition->source->id);
 	return explain_standing_bypass(definition, cache, snapshot, &bounds);
 }
 
@@ -261,7 +261,7 @@ load_could_be_stored(const Reader *reader)
 
 	if (definition->options->is_exact)
 		return true;
-	if (transaction_snapshot_is_imported || IsParallelWorker())
+	if (xact_state->snapshot_is_imported || IsParallelWorker())
 		return false;
 
 	/* A remote server keeps one snapshot for the whole of our transaction. */
@@ -275,13 +275,13 @@ attach_counters(Reader *reader)
 {
 	if (segment_attached && !registry_is_current(reader->cache))
 	{
-		reader->cache = registry_claim(reader->definition->relid);
+		reader->cache = registry_claim(reader->definition->source->id);
 		reader->pending_xact = 0;
 	}
-	if (reader->pending_xact != notes_generation)
+	if (reader->pending_xact != xact_state->number)
 	{
 		reader->pending = pendingcounts_open(reader->cache);
-		reader->pending_xact = notes_generation;
+		reader->pending_xact = xact_state->number;
 	}
 }
 
@@ -341,7 +341,7 @@ reader_try_open(Oid relid)
 		if (!(reader = lock_dependencies(relid)))
 			return NULL;
 		if (!reader_is_current(reader))
-			judge(reader, snapshot, definitions_epoch);
+			judge(reader, snapshot, xact_state->epoch);
 		if (reader->definition->is_valid)
 			break;
 	}
@@ -361,7 +361,8 @@ reader_open(Oid relid)
 
 	if (!reader)
 		label_report_missing(relid);
-	else if (reader->definition->analysis.key_is_dropped)
+	else if (reader->definition->analysis.refusal.message &&
+			 source_has_dropped_key(reader->definition->source))
 		analysis_require_cacheable(&reader->definition->analysis);
 	return reader;
 }

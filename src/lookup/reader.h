@@ -100,7 +100,7 @@ extern const char *reader_standing_bypass(const Definition *definition);
 
 /*
  * Does the verdict still hold?  A Reader's pointer is good until its
- * transaction ends; a caller that keeps one checks definitions_epoch first.
+ * transaction ends; a caller that keeps one checks xact_state->epoch first.
  */
 static inline bool
 reader_is_current(const Reader *reader)
@@ -109,7 +109,7 @@ reader_is_current(const Reader *reader)
 	const Definition *definition = reader->definition;
 	Snapshot snapshot = GetActiveSnapshot();
 
-	return then->epoch == definitions_epoch && then->xmin == snapshot->xmin &&
+	return then->epoch == xact_state->epoch && then->xmin == snapshot->xmin &&
 		   then->xmax == snapshot->xmax &&
 		   then->running_count == snapshot->xcnt &&
 		   then->snapshot_type == snapshot->snapshot_type &&

@@ -11,7 +11,6 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
-#include "load/plans.h"
 #include "lookup/key.h"
 #include "lookup/warm.h"
 #include "shmem/progress.h"
@@ -41,7 +40,7 @@ open_reader(Warming *warming)
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 errmsg("permission denied to read \"%s\"",
-					reader->definition->analysis.source_name),
+					reader->definition->analysis.source.name),
 			 errhint(
 				 "Warming a cache takes the privileges to select from it.")));
 	warming->must_stop = !reader->verdict.may_store;
@@ -63,7 +62,7 @@ start(Oid relid, int64 total)
 	warming.batch_context = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru warm", ALLOCSET_DEFAULT_SIZES);
 	if (!warming.must_stop)
-		progress_report(PHASE_WARMING, relid, 0, total);
+		progress_report(PHASE_WARMING, source_id_of_relation(relid), 0, total);
 	return warming;
 }
 
@@ -87,8 +86,8 @@ warm_batch(Warming *warming, Lookup *lookups, int count)
 	MemoryContextReset(warming->batch_context);
 
 	warming->done += count;
-	progress_report(PHASE_WARMING, warming->relid, warming->done,
-					warming->total);
+	progress_report(PHASE_WARMING, source_id_of_relation(warming->relid),
+					warming->done, warming->total);
 	if (!TimestampDifferenceExceeds(started, GetCurrentTimestamp(),
 									GROW_WHILE_UNDER_MS))
 		warming->batch_size = Min(warming->batch_size * 2, MAX_BATCH);
@@ -112,7 +111,7 @@ warm_fetched(Warming *warming, SPITupleTable *keys)
 {
 	MemoryContext caller = MemoryContextSwitchTo(warming->batch_context);
 	Reader *reader = reader_open(warming->relid);
-	int key_count = reader->definition->analysis.key_count;
+	int key_count = reader->definition->analysis.source.key_count;
 	Lookup *lookups = palloc(sizeof(Lookup) * keys->numvals);
 
 	for (uint64 i = 0; i < keys->numvals; i++)
@@ -145,7 +144,7 @@ warm_all(Oid relid)
 		return 0;
 	SPI_connect();
 	keys = SPI_cursor_open_with_args(
-		NULL, plans_all_keys_sql(&reader_open(relid)->definition->analysis), 0,
+		NULL, source_sql_all_keys(reader_open(relid)->definition->source), 0,
 		NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL | CURSOR_OPT_FAST_PLAN);
 	warming.total =
 		(int64) linitial_node(PlannedStmt, keys->stmts)->planTree->plan_rows;

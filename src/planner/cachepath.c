@@ -80,11 +80,12 @@ is_key_clause(Node *clause, const RelOptInfo *relation, const CustomScan *scan,
 	List *attnos = list_nth(scan->custom_private, SCAN_KEY_ATTNOS);
 	int array_part = scan_integer(scan, SCAN_ARRAY_PART);
 
-	for (int part = 0; definition && part < definition->analysis.key_count &&
-					   part < list_length(attnos);
+	for (int part = 0;
+		 definition && part < definition->analysis.source.key_count &&
+		 part < list_length(attnos);
 		 part++)
 	{
-		const KeyColumn *key = &definition->analysis.keys[part];
+		const KeyColumn *key = &definition->analysis.source.keys[part];
 		bool is_array;
 		Node *value = key->attno == list_nth_int(attnos, part) ?
 						  transparent_bound_value(clause, (int) relation->relid,

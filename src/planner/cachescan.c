@@ -38,11 +38,12 @@ typedef struct CacheScanState
 static bool
 has_key(const Definition *definition, List *attnos)
 {
-	if (definition->analysis.key_count != list_length(attnos))
+	if (definition->analysis.source.key_count != list_length(attnos))
 		return false;
 	for (int part = 0; part < list_length(attnos); part++)
 	{
-		if (definition->analysis.keys[part].attno != list_nth_int(attnos, part))
+		if (definition->analysis.source.keys[part].attno !=
+			list_nth_int(attnos, part))
 			return false;
 	}
 	return true;
@@ -114,7 +115,7 @@ make_keys(CacheScanState *state, Reader *reader, ExprContext *context,
 	bool *element_nulls = NULL;
 
 	state->count = 1;
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
 		ExprState *value = list_nth(state->key_values, part);
 		Oid type = exprType((Node *) value->expr);
@@ -147,13 +148,13 @@ make_keys(CacheScanState *state, Reader *reader, ExprContext *context,
 	{
 		if (elements)
 			values[array_part] = (NullableDatum){elements[i], element_nulls[i]};
-		key_begin(&state->lookups[i], analysis->key_count);
-		for (int part = 0; part < analysis->key_count; part++)
+		key_begin(&state->lookups[i], analysis->source.key_count);
+		for (int part = 0; part < analysis->source.key_count; part++)
 			key_set(&state->lookups[i], inputs[part], values[part].value,
 					values[part].isnull);
 	}
 	if (state->count > 1)
-		state->count = distinct_keys(&analysis->keys[array_part].type,
+		state->count = distinct_keys(&analysis->source.keys[array_part].type,
 									 state->lookups, state->count, array_part);
 	return true;
 }
@@ -265,7 +266,7 @@ look_up(CacheScanState *state)
 
 	if (scan_integer(state->plan, SCAN_FLAGS) & SCAN_OMITS_LARGE)
 		state->reader_for_toast = reader;
-	state->row_desc = reader->definition->analysis.row_desc;
+	state->row_desc = reader->definition->analysis.source.row_desc;
 	state->values = palloc(sizeof(Datum) * state->row_desc->natts);
 	state->nulls = palloc(sizeof(bool) * state->row_desc->natts);
 	MemoryContextSwitchTo(caller);

@@ -22,8 +22,6 @@
 /* How the server names the portals of EXECUTE and of PL/pgSQL's loops. */
 #define GENERATED_PORTAL_PREFIX "<unnamed portal "
 
-static ExecutorStart_hook_type next_start_hook;
-
 void
 transparent_keep_query(PlannedStmt *plan, Query *query, bool is_generic)
 {
@@ -150,18 +148,11 @@ choose_plan(QueryDesc *query)
 	}
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Call before the executor starts. */
+void
+transparent_choose_plan(QueryDesc *query, int flags)
 {
 	/* Every plan with a cache scan depends on the role, and few others do. */
 	if (query->plannedstmt->dependsOnRole && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		choose_plan(query);
-	(next_start_hook ? next_start_hook : standard_ExecutorStart)(query, flags);
-}
-
-void
-transparent_fallback_init(void)
-{
-	next_start_hook = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
 }

@@ -121,9 +121,10 @@ is_unbounded(const FormData_pg_attribute *column)
 static void
 sort_columns(SourceFacts *facts, const Analysis *analysis, const Bitmapset *key)
 {
-	for (int attno = 1; attno <= analysis->row_desc->natts; attno++)
+	for (int attno = 1; attno <= analysis->source.row_desc->natts; attno++)
 	{
-		Form_pg_attribute column = TupleDescAttr(analysis->row_desc, attno - 1);
+		Form_pg_attribute column =
+			TupleDescAttr(analysis->source.row_desc, attno - 1);
 
 		if (column->attisdropped || bms_is_member(attno, key))
 			continue;
@@ -144,8 +145,8 @@ facts_of(const KeyedRead *read)
 
 	if (reader->facts)
 		return reader->facts;
-	for (int part = 0; part < analysis->key_count; part++)
-		key = bms_add_member(key, analysis->keys[part].attno);
+	for (int part = 0; part < analysis->source.key_count; part++)
+		key = bms_add_member(key, analysis->source.keys[part].attno);
 	facts.has_one_row =
 		uniqueness_holds(rt_fetch(read->varno, read->query->rtable), key);
 	facts.has_toast = has_toast(analysis);

@@ -15,13 +15,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/planner.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
 #include "define/definition.h"
-#include "load/folding.h"
 #include "planner/planlocks.h"
 #include "util/compat.h"
 
@@ -31,17 +32,7 @@
 /* Each wait for a lock can bring a new definition, with other relations. */
 #define MAX_ATTEMPTS 4
 
-typedef struct Planning
-{
-	MemoryContext context;
-	const Query *statement; /* NULL for a cursor's */
-	List *sources;			/* their Analyses */
-	bool omits_partitions;
-	bool forbids_workers;
-} Planning;
-
 static Planning *current_planning;
-static planner_hook_type next_planner_hook;
 
 /* At all levels.  Stops as soon as it has more than MAX_PARTITIONS. */
 static List *
@@ -91,7 +82,7 @@ lock_relations(const Planning *planning, const Analysis *analysis)
 
 		foreach(cell, relations_to_lock(planning, analysis))
 			LockRelationOid(lfirst_oid(cell), AccessShareLock);
-		definition = definition_find(analysis->label->relid);
+		definition = definition_find(analysis->source.relid);
 		if (!definition || &definition->analysis == analysis)
 			break;
 		analysis = &definition->analysis;
@@ -184,44 +175,47 @@ add_source(PlannedStmt *plan, const Planning *planning,
 		add_entry(plan, lfirst_oid(cell));
 }
 
-static PlannedStmt *
-plan_with_sources(Query *query, const char *text, int options,
-				  ParamListInfo parameters)
+/* planlocks_end() must follow, after an error too. */
+void
+planlocks_begin(Planning *planning, const Query *query, int options)
 {
-	Planning *outer = current_planning;
-	Planning *volatile planning = palloc(sizeof(Planning));
-	const char *outer_text = folding_begin_planning(text);
-	PlannedStmt *volatile plan = NULL;
-	ListCell *cell;
-
 	*planning =
-		(Planning){.context = CurrentMemoryContext,
+		(Planning){.outer = current_planning,
+				   .context = CurrentMemoryContext,
 				   .statement = options & CURSOR_OPT_FAST_PLAN ? NULL : query};
 	current_planning = planning;
-	PG_TRY();
-	{
-		plan = (next_planner_hook ? next_planner_hook : standard_planner)(
-			query, text, options, parameters);
-	}
-	PG_FINALLY();
-	{
-		current_planning = outer;
-		folding_end_planning(outer_text);
-	}
-	PG_END_TRY();
+}
+
+void
+planlocks_end(const Planning *planning)
+{
+	Assert(planning == current_planning);
+	current_planning = planning->outer;
+}
+
+void
+planlocks_finish_plan(const Planning *planning, PlannedStmt *plan)
+{
+	ListCell *cell;
 
 	foreach(cell, planning->sources)
 		add_source(plan, planning, lfirst(cell));
 
 	/* A Gather that was planned before the lookup then runs in the leader. */
 	plan->parallelModeNeeded &= !planning->forbids_workers;
-	return plan;
 }
 
-/* Call after installing any other planner hook that notes sources. */
-void
-planlocks_init(void)
+/* Returns InvalidOid unless the expression is a constant that names a relation.
+ */
+Oid
+planlocks_lock_constant(const Node *argument)
 {
-	next_planner_hook = planner_hook;
-	planner_hook = plan_with_sources;
+	const Const *name = (const Const *) argument;
+
+	if (!IsA(argument, Const) || name->consttype != TEXTOID ||
+		name->constisnull)
+		return InvalidOid;
+	return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(
+								DatumGetTextPP(name->constvalue))),
+							AccessShareLock, true);
 }

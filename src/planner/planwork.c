@@ -196,7 +196,8 @@ plan_and_count(void *argument)
 static char *
 column_name(const Analysis *analysis, int attno)
 {
-	Form_pg_attribute column = TupleDescAttr(analysis->row_desc, attno - 1);
+	Form_pg_attribute column =
+		TupleDescAttr(analysis->source.row_desc, attno - 1);
 
 	return psprintf("s.%s", quote_identifier(NameStr(column->attname)));
 }
@@ -222,28 +223,15 @@ PlanWork
 planwork_of(const Analysis *analysis, const Bitmapset *columns,
 			AttrNumber sorted_by)
 {
-	Survey survey = {.key_count = analysis->key_count};
-	StringInfo sql = makeStringInfo();
+	Survey survey = {.key_count = analysis->source.key_count};
+	StringInfo list = makeStringInfo();
 
-	appendStringInfoString(sql, "SELECT ");
-	append_columns(sql, analysis, columns);
-	appendStringInfo(
-		sql, " FROM %s s",
-		quote_qualified_identifier(get_namespace_name(analysis->schema),
-								   analysis->source_name));
-	for (int part = 0; part < analysis->key_count; part++)
-	{
-		const KeyColumn *key = &analysis->keys[part];
-
-		survey.types[part] = key->type.type;
-		appendStringInfoString(sql, part == 0 ? " WHERE " : " AND ");
-		generate_operator_clause(sql, column_name(analysis, key->attno),
-								 key->declared_type, key->type.equality,
-								 psprintf("$%d", part + 1), key->type.type);
-	}
+	append_columns(list, analysis, columns);
+	survey.sql =
+		source_sql_one_key(&analysis->source, list->data, NULL, survey.types);
 	if (sorted_by > 0)
-		appendStringInfo(sql, " ORDER BY %s", column_name(analysis, sorted_by));
-	survey.sql = sql->data;
+		survey.sql = psprintf("%s ORDER BY %s", survey.sql,
+							  column_name(analysis, sorted_by));
 
 	/* Folding a column that the statement leaves out may raise an error. */
 	subxact_try(plan_and_count, &survey);

@@ -19,13 +19,13 @@
 #include "utils/array.h"
 #include "utils/float.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "analyze/keymap.h"
 #include "planner/planlocks.h"
 #include "planner/transparent.h"
+#include "util/catalogchanges.h"
 #include "util/compat.h"
 
 typedef struct KnownRelation
@@ -60,7 +60,7 @@ transparent_was_seen(void)
 }
 
 static void
-forget_relation(Datum arg, Oid relid)
+forget_relation(Oid relid)
 {
 	if (OidIsValid(relid))
 		hash_search(known_relations, &relid, HASH_REMOVE, NULL);
@@ -93,7 +93,7 @@ is_transparent(Oid relid)
 
 		known_relations = hash_create("cachethru transparent relations", 64,
 									  &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(forget_relation, 0);
+		catalogchanges_listen(CHANGE_OF_RELATION, forget_relation);
 	}
 	if ((known = hash_search(known_relations, &relid, HASH_FIND, NULL)) != NULL)
 		return known->is_transparent;
@@ -187,7 +187,8 @@ count_keys(Node *array)
 static Node *
 take_value(const KeyedRead *read, int part, bool wants_array, List **clauses)
 {
-	const KeyColumn *key = &read->reader->definition->analysis.keys[part];
+	const KeyColumn *key =
+		&read->reader->definition->analysis.source.keys[part];
 	ListCell *cell;
 
 	foreach(cell, *clauses)
@@ -209,8 +210,8 @@ take_value(const KeyedRead *read, int part, bool wants_array, List **clauses)
 static bool
 bind_key(KeyedRead *read, List **clauses)
 {
-	for (int part = 0; part < read->reader->definition->analysis.key_count;
-		 part++)
+	for (int part = 0;
+		 part < read->reader->definition->analysis.source.key_count; part++)
 	{
 		Node *value = take_value(read, part, false, clauses);
 
@@ -252,10 +253,11 @@ note_conditions(KeyedRead *read, List *clauses)
 		pull_varattnos(lfirst(cell), read->varno, &columns);
 		read->demand.is_filtered = true;
 		read->demand.filters_key |= bms_is_empty(columns);
-		for (int part = 0; part < analysis->key_count; part++)
-			read->demand.filters_key |= bms_is_member(
-				analysis->keys[part].attno - FirstLowInvalidHeapAttributeNumber,
-				columns);
+		for (int part = 0; part < analysis->source.key_count; part++)
+			read->demand.filters_key |=
+				bms_is_member(analysis->source.keys[part].attno -
+								  FirstLowInvalidHeapAttributeNumber,
+							  columns);
 	}
 }
 
@@ -278,7 +280,7 @@ open_usable(Oid relid)
 		!definition->options->transparent ||
 		!planlocks_cover_all(&definition->analysis) ||
 		reader_standing_bypass(definition) ||
-		compat_schema_aclcheck(definition->analysis.schema, GetUserId(),
+		compat_schema_aclcheck(definition->analysis.source.schema, GetUserId(),
 							   ACL_USAGE) != ACLCHECK_OK)
 		return NULL;
 	reader = reader_try_open(relid);

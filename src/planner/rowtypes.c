@@ -21,7 +21,6 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "api/arguments.h"
 #include "lookup/reader.h"
 #include "planner/planlocks.h"
 #include "planner/rowtypes.h"
@@ -46,9 +45,7 @@ typedef struct Search
 	List *named; /* OIDs of sources that are named by text, and now locked */
 } Search;
 
-static post_parse_analyze_hook_type next_analyze_hook;
-
-/* catalog_changes when the last statement had been parsed. */
+/* catalog_changes->all when the last statement had been parsed. */
 static uint64 changes_at_last_parse;
 
 static void
@@ -78,8 +75,8 @@ is_same_layout(TupleDesc a, TupleDesc b)
 void
 rowtypes_require_layout(const Analysis *analysis, TupleDesc expected)
 {
-	if (unlikely(!is_same_layout(analysis->row_desc, expected)))
-		report_change(analysis->source_name);
+	if (unlikely(!is_same_layout(analysis->source.row_desc, expected)))
+		report_change(analysis->source.name);
 }
 
 /* All that most statements pay: is "cache_" in the text, in any letter case? */
@@ -143,7 +140,7 @@ note_source(Node **argument, Search *search)
 			*argument = with_dependency(*argument, relid);
 	}
 	else if (search->is_utility &&
-			 (relid = arguments_lock_constant(*argument)) != InvalidOid)
+			 (relid = planlocks_lock_constant(*argument)) != InvalidOid)
 		search->named = list_append_unique_oid(search->named, relid);
 }
 
@@ -200,13 +197,14 @@ is_outdated(const SeenSource *seen)
 static const SeenSource *
 lock_sources(List *sources)
 {
-	uint64 changes = catalog_changes;
+	uint64 changes = catalog_changes->all;
 	bool has_new_lock = false;
 	ListCell *cell;
 
 	foreach(cell, sources)
 		has_new_lock |= reader_lock(((SeenSource *) lfirst(cell))->relid);
-	foreach(cell, has_new_lock && changes != catalog_changes ? sources : NIL)
+	foreach(cell,
+			has_new_lock && changes != catalog_changes->all ? sources : NIL)
 	{
 		if (is_outdated(lfirst(cell)))
 			return lfirst(cell);
@@ -283,7 +281,7 @@ add_to_range_table(Query *query, Oid relid)
 {
 	RangeTblEntry *entry = planlocks_make_entry(relid);
 
-	if (!analysis_is_source_kind(entry->relkind))
+	if (!source_is_cacheable_kind(entry->relkind))
 		return;
 	compat_add_permission(&query->rteperminfos, entry)->requiredPerms =
 		ACL_SELECT;
@@ -302,7 +300,7 @@ tie_to_sources(ParseState *state, Query *statement, const char *text)
 	Query *query = utility ? UtilityContainsQuery(utility) : statement;
 	Search search = {.is_utility = utility != NULL,
 					 .is_call = utility && IsA(utility, CallStmt)};
-	bool is_suspect = changes_at_last_parse != catalog_changes;
+	bool is_suspect = changes_at_last_parse != catalog_changes->all;
 	List *sources = NIL;
 	const SeenSource *outdated;
 	ListCell *cell;
@@ -313,7 +311,7 @@ tie_to_sources(ParseState *state, Query *statement, const char *text)
 	foreach(cell, search.types)
 		sources = lappend(sources, describe_as_seen(lfirst_oid(cell)));
 	outdated = lock_sources(sources);
-	changes_at_last_parse = catalog_changes;
+	changes_at_last_parse = catalog_changes->all;
 	if ((outdated || (is_suspect && sources != NIL)) &&
 		parse_again(state, statement))
 		return true;
@@ -330,26 +328,19 @@ tie_to_sources(ParseState *state, Query *statement, const char *text)
 	return false;
 }
 
-static void
-after_parsing(ParseState *state, Query *query, JumbleState *jumble)
+/* Returns true if the statement was parsed again, through all the hooks. */
+bool
+rowtypes_tie(ParseState *state, Query *query)
 {
 	const char *text = state->p_sourcetext + Max(query->stmt_location, 0);
 	Size length = query->stmt_len > 0 ? (Size) query->stmt_len : strlen(text);
 
 	if (unlikely(may_call_us(text, length)) &&
 		tie_to_sources(state, query, pnstrdup(text, length)))
-		return;
+		return true;
 
 	/* A function's body may be parsed in the middle of another statement. */
 	if (state->p_sourcetext == debug_query_string)
-		changes_at_last_parse = catalog_changes;
-	if (next_analyze_hook)
-		next_analyze_hook(state, query, jumble);
-}
-
-void
-rowtypes_init(void)
-{
-	next_analyze_hook = post_parse_analyze_hook;
-	post_parse_analyze_hook = after_parsing;
+		changes_at_last_parse = catalog_changes->all;
+	return false;
 }

@@ -5,9 +5,11 @@
 #ifndef CACHETHRU_ROWTYPES_H
 #define CACHETHRU_ROWTYPES_H
 
+#include "parser/parse_node.h"
+
 #include "analyze/analysis.h"
 
-extern void rowtypes_init(void);
+extern bool rowtypes_tie(ParseState *state, Query *query);
 extern void rowtypes_require_layout(const Analysis *analysis,
 									TupleDesc expected);
 

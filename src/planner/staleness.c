@@ -13,14 +13,10 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "tcop/pquery.h"
-#include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 
 #include "lookup/miss.h"
 #include "planner/staleness.h"
-
-static ExecutorStart_hook_type next_start_hook;
-static ProcessUtility_hook_type next_utility_hook;
 
 /* Commands under way whose effects may last. */
 static int lasting_commands = 0;
@@ -42,91 +38,52 @@ staleness_is_accepted(void)
 		   !InSecurityRestrictedOperation() && !miss_is_loading();
 }
 
-static void
-end_lasting_command(void *argument)
-{
-	Assert(lasting_commands > 0);
-	lasting_commands--;
-}
-
 /* EXPLAIN ANALYZE can create a table with no utility command of its own. */
-static bool
-writes_rows(const QueryDesc *query)
+bool
+staleness_query_lasts(const QueryDesc *query)
 {
 	return query->operation != CMD_SELECT ||
 		   query->plannedstmt->hasModifyingCTE ||
 		   query->dest->mydest == DestIntoRel;
 }
 
-/* The executor's memory goes when the statement ends, even by an error. */
-static void
-start_executor(QueryDesc *query, int flags)
+bool
+staleness_command_lasts(const Node *command)
 {
-	ExecutorStart_hook_type volatile start =
-		next_start_hook ? next_start_hook : standard_ExecutorStart;
-	MemoryContext context;
-	MemoryContextCallback *on_end;
-
-	if (!writes_rows(query))
-	{
-		start(query, flags);
-		return;
-	}
-
-	/* Starting may call functions too, to prune partitions. */
-	lasting_commands++;
-	PG_TRY();
-	{
-		start(query, flags);
-	}
-	PG_FINALLY();
-	{
-		lasting_commands--;
-	}
-	PG_END_TRY();
-
-	context = query->estate->es_query_cxt;
-	on_end = MemoryContextAlloc(context, sizeof(MemoryContextCallback));
-	*on_end = (MemoryContextCallback){.func = end_lasting_command};
-	MemoryContextRegisterResetCallback(context, on_end);
-	lasting_commands++;
+	return !IsA(command, ExecuteStmt) && !IsA(command, CallStmt) &&
+		   !IsA(command, DoStmt) && !IsA(command, ExplainStmt) &&
+		   !IsA(command, FetchStmt);
 }
 
-static bool
-only_runs_statements(const Node *command)
+/* staleness_allow() must follow, after an error too. */
+void
+staleness_forbid(void)
 {
-	return IsA(command, ExecuteStmt) || IsA(command, CallStmt) ||
-		   IsA(command, DoStmt) || IsA(command, ExplainStmt) ||
-		   IsA(command, FetchStmt);
-}
-
-static void
-run_utility(PlannedStmt *plan, const char *text, bool is_read_only,
-			ProcessUtilityContext context, ParamListInfo parameters,
-			QueryEnvironment *environment, DestReceiver *receiver,
-			QueryCompletion *completion)
-{
-	volatile int lasts = !only_runs_statements(plan->utilityStmt);
-
-	lasting_commands += lasts;
-	PG_TRY();
-	{
-		(next_utility_hook ? next_utility_hook : standard_ProcessUtility)(
-			plan, text, is_read_only, context, parameters, environment,
-			receiver, completion);
-	}
-	PG_FINALLY();
-	{
-		lasting_commands -= lasts;
-	}
-	PG_END_TRY();
+	lasting_commands++;
 }
 
 void
-staleness_init(void)
+staleness_allow(void)
 {
-	next_start_hook = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = run_utility;
+	Assert(lasting_commands > 0);
+	lasting_commands--;
+}
+
+static void
+allow_on_reset(void *argument)
+{
+	staleness_allow();
+}
+
+/* The executor's memory goes when the query ends, even by an error. */
+void
+staleness_forbid_until_end(const QueryDesc *query)
+{
+	MemoryContext context = query->estate->es_query_cxt;
+	MemoryContextCallback *on_end =
+		MemoryContextAlloc(context, sizeof(MemoryContextCallback));
+
+	*on_end = (MemoryContextCallback){.func = allow_on_reset};
+	MemoryContextRegisterResetCallback(context, on_end);
+	staleness_forbid();
 }

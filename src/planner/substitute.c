@@ -1,6 +1,6 @@
 /*
  * substitute.c
- *		The planner hook, which puts a marker in the place of a cached source.
+ *		Putting a marker in the place of a cached source.
  *
  * This runs before the planner, so a hit does not plan a view's body.  It
  * decides only that the statement goes through the read path, which judges each
@@ -17,14 +17,10 @@
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 
-#include "invalidate/ddlstamps.h"
 #include "lookup/miss.h"
 #include "planner/planlocks.h"
-#include "planner/staleness.h"
 #include "planner/transparent.h"
 #include "util/compat.h"
-
-static planner_hook_type next_planner_hook;
 
 /* For when something changes that the plan cache does not follow. */
 void
@@ -51,19 +47,20 @@ substitute(const KeyedRead *read)
 	RangeTblEntry *source = lfirst(place);
 	RangeTblEntry *entry = makeNode(RangeTblEntry);
 	RangeTblFunction *function = makeNode(RangeTblFunction);
-	Oid row_type = analysis->row_desc->tdtypeid;
+	Oid row_type = analysis->source.row_desc->tdtypeid;
 	List *arguments = list_make4(
 		makeNullConst(row_type, -1, InvalidOid),
-		make_argument(OIDOID, ObjectIdGetDatum(analysis->label->relid)),
+		make_argument(OIDOID, ObjectIdGetDatum(analysis->source.relid)),
 		make_argument(INT4OID, Int32GetDatum(read->flags)),
 		make_argument(INT4OID, Int32GetDatum(read->array_part)));
 	FuncExpr *call;
 
-	for (int part = 0; part < analysis->key_count; part++)
+	for (int part = 0; part < analysis->source.key_count; part++)
 	{
 		arguments = lappend(
 			arguments,
-			make_argument(INT4OID, Int32GetDatum(analysis->keys[part].attno)));
+			make_argument(INT4OID,
+						  Int32GetDatum(analysis->source.keys[part].attno)));
 		arguments =
 			lappend(arguments, copyObject(list_nth(read->values, part)));
 	}
@@ -123,12 +120,11 @@ all_are_harmless(List *reads, int *flags)
 	return true;
 }
 
-static PlannedStmt *
-plan_statement(Query *query, const char *text, int options,
-			   ParamListInfo parameters)
+/* Plans the statement with "next", after any substitution. */
+PlannedStmt *
+transparent_plan(planner_hook_type next, Query *query, const char *text,
+				 int options, ParamListInfo parameters)
 {
-	planner_hook_type next =
-		next_planner_hook ? next_planner_hook : standard_planner;
 	List *reads =
 		may_take_part(query, options) ? transparent_find_reads(query) : NIL;
 	int flags = 0;
@@ -154,7 +150,7 @@ plan_statement(Query *query, const char *text, int options,
 
 /* The plan cache does not follow a role's memberships. */
 static void
-role_changed(Datum arg, int cache, uint32 hash)
+role_changed(Oid relid)
 {
 	transparent_replan();
 }
@@ -162,10 +158,6 @@ role_changed(Datum arg, int cache, uint32 hash)
 void
 transparent_init(void)
 {
-	next_planner_hook = planner_hook;
-	planner_hook = plan_statement;
-	catalogchanges_on_role(role_changed);
+	catalogchanges_listen(CHANGE_OF_ROLE, role_changed);
 	transparent_plan_init();
-	transparent_fallback_init();
-	staleness_init();
 }

@@ -13,6 +13,7 @@
 
 #include "executor/execdesc.h"
 #include "nodes/extensible.h"
+#include "optimizer/planner.h"
 
 #include "lookup/reader.h"
 
@@ -97,6 +98,9 @@ scan_integer(const CustomScan *scan, ScanField field)
 
 /* substitute.c */
 extern void transparent_init(void);
+extern PlannedStmt *transparent_plan(planner_hook_type next, Query *query,
+									 const char *text, int options,
+									 ParamListInfo parameters);
 extern void transparent_replan(void);
 extern PlannedStmt *transparent_plan_ordinary(Query *query, const char *text,
 											  ParamListInfo parameters);
@@ -124,6 +128,6 @@ extern bool transparent_declines(const CustomScan *scan,
 /* fallback.c */
 extern void transparent_keep_query(PlannedStmt *plan, Query *query,
 								   bool is_generic);
-extern void transparent_fallback_init(void);
+extern void transparent_choose_plan(QueryDesc *query, int flags);
 
 #endif

@@ -320,7 +320,8 @@ stop_workers(Oid database)
 	{
 		WorkerState *slot = &state->slots[i];
 
-		if (!slot->is_taken || slot->job.database != database || slot->pid == 0)
+		if (!slot->is_taken ||
+			source_id_database(slot->job.source) != database || slot->pid == 0)
 			continue;
 		(void) kill(slot->pid, SIGTERM);
 		has_workers = true;
@@ -394,8 +395,9 @@ static bool
 describe(Job *job, JobKind kind, int number)
 {
 	job->kind = kind;
-	job->cache = registry_holder(number, &job->database, &job->relid);
-	return job->cache.generation != 0 && !must_keep_away(job->database);
+	job->cache = registry_holder(number, &job->source);
+	return job->cache.generation != 0 &&
+		   !must_keep_away(source_id_database(job->source));
 }
 
 /*
@@ -542,7 +544,7 @@ jobs_attach_worker(WorkerSlot slot, Job *job)
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	held = held_slot(slot);
-	may_stay = held && !must_keep_away(held->job.database);
+	may_stay = held && !must_keep_away(source_id_database(held->job.source));
 	if (may_stay)
 	{
 		held->pid = MyProcPid;

@@ -21,8 +21,7 @@ typedef enum JobKind
 typedef struct Job
 {
 	JobKind kind;
-	Oid database;
-	Oid relid;
+	SourceId source; /* a database, for JOB_SURVEY */
 	CacheSlot cache;
 } Job;
 

@@ -25,10 +25,10 @@ progress_attach(bool create)
 }
 
 void
-progress_report(Phase phase, Oid relid, int64 done, int64 total)
+progress_report(Phase phase, SourceId source, int64 done, int64 total)
 {
-	records[MyProc - ProcGlobal->allProcs] = (Progress){
-		phase, MyProcPid, MyDatabaseId, relid, done, Max(done, total)};
+	records[MyProc - ProcGlobal->allProcs] =
+		(Progress){phase, MyProcPid, source, done, Max(done, total)};
 	is_reporting = phase != PHASE_NONE;
 }
 
@@ -37,7 +37,7 @@ void
 progress_end(void)
 {
 	if (is_reporting)
-		progress_report(PHASE_NONE, InvalidOid, 0, 0);
+		progress_report(PHASE_NONE, InvalidSourceId, 0, 0);
 }
 
 /* Copies of the records for this database. */
@@ -50,7 +50,8 @@ progress_list(void)
 	{
 		Progress copy = *(volatile Progress *) &records[i];
 
-		if (copy.phase != PHASE_NONE && copy.database == MyDatabaseId)
+		if (copy.phase != PHASE_NONE &&
+			source_id_database(copy.source) == MyDatabaseId)
 			running = lappend(
 				running, memcpy(palloc(sizeof(copy)), &copy, sizeof(copy)));
 	}

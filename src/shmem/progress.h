@@ -7,6 +7,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "util/sourceid.h"
+
 typedef enum Phase
 {
 	PHASE_NONE,
@@ -18,14 +20,14 @@ typedef struct Progress
 {
 	Phase phase;
 	int pid;
-	Oid database;
-	Oid relid;
+	SourceId source;
 	int64 done;	 /* keys, or rows */
 	int64 total; /* an estimate, unless the keys were given */
 } Progress;
 
 extern void progress_attach(bool create);
-extern void progress_report(Phase phase, Oid relid, int64 done, int64 total);
+extern void progress_report(Phase phase, SourceId source, int64 done,
+							int64 total);
 extern void progress_end(void);
 extern List *progress_list(void);
 

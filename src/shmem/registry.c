@@ -22,8 +22,9 @@
 /* Read by every statement, so kept apart from the counters. */
 typedef struct Holder
 {
-	Oid database; /* invalid if the record is free */
-	Oid relid;	  /* invalid while its entries are being removed */
+	/* Invalid if it is free; only the database while its entries are removed.
+	 */
+	SourceId source;
 	pg_atomic_uint32 generation;
 } Holder;
 
@@ -74,25 +75,28 @@ id_of(int number)
 
 /* Needs the lock. */
 static CacheSlot
-find_holder(Oid database, Oid relid)
+find_holder(SourceId source)
 {
 	for (int i = 0; i < registry->ever_used; i++)
 	{
-		if (holders[i].database == database && OidIsValid(holders[i].relid) &&
-			(holders[i].relid == relid || !OidIsValid(relid)))
+		SourceId held = holders[i].source;
+
+		if (!source_id_is_database(held) &&
+			(held == source ||
+			 source_id_of_database(source_id_database(held)) == source))
 			return id_of(i);
 	}
 	return (CacheSlot){0};
 }
 
-/* With an invalid relid, finds any cache of the database. */
+/* Given a database, finds any of its caches. */
 CacheSlot
-registry_find(Oid database, Oid relid)
+registry_find(SourceId source)
 {
 	CacheSlot cache;
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
-	cache = find_holder(database, relid);
+	cache = find_holder(source);
 	LWLockRelease(&registry->lock);
 	return cache;
 }
@@ -106,14 +110,13 @@ registry_numbers_used(void)
 
 /* Returns no cache if the number is not held. */
 CacheSlot
-registry_holder(int number, Oid *database, Oid *relid)
+registry_holder(int number, SourceId *source)
 {
 	CacheSlot cache = {0};
 
 	LWLockAcquire(&registry->lock, LW_SHARED);
-	*database = holders[number].database;
-	*relid = holders[number].relid;
-	if (OidIsValid(*relid))
+	*source = holders[number].source;
+	if (!source_id_is_database(*source))
 		cache = id_of(number);
 	LWLockRelease(&registry->lock);
 	return cache;
@@ -129,14 +132,13 @@ clear_counters(uint16 number, Counter end)
 
 /* Needs the lock exclusively. */
 static CacheSlot
-take_free_record(Oid relid)
+take_free_record(SourceId source)
 {
 	for (int i = 0; i < registry_capacity(); i++)
 	{
-		if (OidIsValid(holders[i].database))
+		if (holders[i].source != InvalidSourceId)
 			continue;
-		holders[i].database = MyDatabaseId;
-		holders[i].relid = relid;
+		holders[i].source = source;
 		pg_atomic_fetch_add_u32(&holders[i].generation, 1);
 		registry->ever_used = Max(registry->ever_used, i + 1);
 		clear_counters(i, COUNTER_ENTRIES);
@@ -147,14 +149,14 @@ take_free_record(Oid relid)
 
 /* Find or make a cache's record.  Returns no cache if all are held. */
 CacheSlot
-registry_claim(Oid relid)
+registry_claim(SourceId source)
 {
 	CacheSlot cache;
 
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
-	cache = find_holder(MyDatabaseId, relid);
+	cache = find_holder(source);
 	if (cache.generation == 0)
-		cache = take_free_record(relid);
+		cache = take_free_record(source);
 	LWLockRelease(&registry->lock);
 	return cache;
 }
@@ -179,7 +181,8 @@ registry_retire(CacheSlot cache)
 	is_current = registry_is_current(cache);
 	if (is_current)
 	{
-		holders[cache.number].relid = InvalidOid;
+		holders[cache.number].source = source_id_of_database(
+			source_id_database(holders[cache.number].source));
 		pg_atomic_fetch_add_u32(&holders[cache.number].generation, 1);
 	}
 	LWLockRelease(&registry->lock);
@@ -190,7 +193,7 @@ void
 registry_free(CacheSlot cache)
 {
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
-	holders[cache.number].database = InvalidOid;
+	holders[cache.number].source = InvalidSourceId;
 	LWLockRelease(&registry->lock);
 }
 

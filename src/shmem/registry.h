@@ -7,6 +7,8 @@
 
 #include "datatype/timestamp.h"
 
+#include "util/sourceid.h"
+
 typedef enum Counter
 {
 	/* In the order of the columns of cache_stats. */
@@ -40,7 +42,10 @@ typedef enum Counter
 
 #define COUNTER_COUNT (COUNTER_BYTES + 1)
 
-/* Numbers are reused; the generation tells their holders apart. */
+/*
+ * Where a cache's record is, as registry_find() gives it for the source.
+ * Numbers are reused; the generation tells their holders apart.
+ */
 typedef struct CacheSlot
 {
 	uint16 number;
@@ -50,10 +55,10 @@ typedef struct CacheSlot
 extern void registry_attach(bool create);
 extern int registry_capacity(void);
 
-extern CacheSlot registry_find(Oid database, Oid relid);
+extern CacheSlot registry_find(SourceId source);
 extern int registry_numbers_used(void);
-extern CacheSlot registry_holder(int number, Oid *database, Oid *relid);
-extern CacheSlot registry_claim(Oid relid);
+extern CacheSlot registry_holder(int number, SourceId *source);
+extern CacheSlot registry_claim(SourceId source);
 extern bool registry_is_current(CacheSlot cache);
 extern bool registry_retire(CacheSlot cache);
 extern void registry_free(CacheSlot cache);

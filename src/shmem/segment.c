@@ -8,18 +8,10 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/ipc.h"
 #include "storage/shmem.h"
 
 #include "settings.h"
-#include "shmem/filter.h"
-#include "shmem/flight.h"
-#include "shmem/jobs.h"
-#include "shmem/progress.h"
-#include "shmem/registry.h"
 #include "shmem/segment.h"
-#include "shmem/stamps.h"
-#include "shmem/store.h"
 
 typedef struct SegmentHeader
 {
@@ -33,9 +25,6 @@ uint64 segment_seed = 0;
 static SegmentHeader *header;
 static char *untaken;
 static char *segment_end;
-
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 
 Size
 segment_size(void)
@@ -67,23 +56,13 @@ segment_init_lock(LWLock *lock)
 	LWLockInitialize(lock, header->tranche);
 }
 
-static void
-request_memory(void)
-{
-	if (next_request_hook)
-		next_request_hook();
-	RequestAddinShmemSpace(segment_size());
-}
-
-static void
-attach_memory(void)
+/* Needs AddinShmemInitLock.  Returns whether the segment is new. */
+bool
+segment_open(void)
 {
 	bool found;
 
-	if (next_startup_hook)
-		next_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	Assert(LWLockHeldByMe(AddinShmemInitLock));
 	untaken = ShmemInitStruct("cachethru", segment_size(), &found);
 	segment_end = untaken + segment_size();
 
@@ -98,64 +77,5 @@ attach_memory(void)
 	}
 	LWLockRegisterTranche(header->tranche, "cachethru");
 	segment_seed = header->seed;
-
-	registry_attach(!found);
-	stamps_attach(!found);
-	flight_attach(!found);
-	filter_attach(!found);
-	jobs_attach(!found);
-	progress_attach(!found);
-	store_attach(!found);
-	LWLockRelease(AddinShmemInitLock);
-
-	segment_attached = true;
-}
-
-void
-segment_reserve(void)
-{
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
-}
-
-/*
- * Begin to forget one cache, or with an invalid relid all those of a database.
- * segment_free_caches() must follow.
- */
-void
-segment_retire_caches(Oid database, Oid relid, CacheSet *retired)
-{
-	CacheSlot cache;
-
-	while ((cache = registry_find(database, relid)).generation != 0)
-	{
-		if (!registry_retire(cache))
-			continue;
-		filter_release(cache);
-		jobs_forget(cache);
-		cacheset_add(retired, cache);
-	}
-}
-
-void
-segment_free_caches(const CacheSet *retired)
-{
-	store_empty_caches(retired);
-	for (int number = 0; number < retired->limit; number++)
-	{
-		if (cacheset_has(retired, number))
-			registry_free((CacheSlot){.number = number});
-	}
-}
-
-/* Both steps at once. */
-void
-segment_release_caches(Oid database, Oid relid)
-{
-	CacheSet retired = {0};
-
-	segment_retire_caches(database, relid, &retired);
-	segment_free_caches(&retired);
+	return !found;
 }

@@ -7,19 +7,14 @@
 
 #include "storage/lwlock.h"
 
-#include "shmem/cacheset.h"
-
 /* False unless the library is in shared_preload_libraries. */
 extern bool segment_attached;
 
 /* Secret and drawn at each start, so that nobody can plan a collision. */
 extern uint64 segment_seed;
 
-extern void segment_reserve(void);
+extern bool segment_open(void);
 extern Size segment_size(void);
-extern void segment_retire_caches(Oid database, Oid relid, CacheSet *retired);
-extern void segment_free_caches(const CacheSet *retired);
-extern void segment_release_caches(Oid database, Oid relid);
 
 /* For the modules' attach functions, which must all take in a fixed order. */
 extern void *segment_take(Size size);

@@ -14,7 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
-#include "define/definition.h"
+#include "util/catalogchanges.h"
 #include "util/extension.h"
 
 /* This and extension_function() return InvalidOid if it is not installed. */
@@ -42,7 +42,7 @@ find_function(const OwnFunction *function)
 Oid
 extension_function(OwnFunction *function)
 {
-	uint64 changes = catalog_changes;
+	uint64 changes = catalog_changes->all;
 
 	if (unlikely(function->found_at != changes))
 	{
@@ -50,4 +50,13 @@ extension_function(OwnFunction *function)
 		function->found_at = changes;
 	}
 	return function->oid;
+}
+
+/* Returns InvalidOid if this database does not have the extension. */
+Oid
+extension_trigger_function(void)
+{
+	static OwnFunction function = {.name = TRIGGER_FUNCTION};
+
+	return extension_function(&function);
 }

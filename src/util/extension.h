@@ -7,6 +7,7 @@
 
 #define EXTENSION_NAME "cachethru"
 #define INTERNAL_SCHEMA "cachethru"
+#define TRIGGER_FUNCTION "note_write"
 
 /* One of our functions, and where it was last found.  Keep it static. */
 typedef struct OwnFunction
@@ -15,10 +16,11 @@ typedef struct OwnFunction
 	int argument_count;
 	Oid argument_types[3];
 	Oid oid;
-	uint64 found_at; /* catalog_changes at the time */
+	uint64 found_at; /* catalog_changes->all at the time */
 } OwnFunction;
 
 extern Oid extension_oid(void);
 extern Oid extension_function(OwnFunction *function);
+extern Oid extension_trigger_function(void);
 
 #endif

@@ -5,35 +5,24 @@
  * Parsing is not harmless: the literal '{1}'::some_domain[] runs the domain's
  * checks.  We parse on behalf of roles that never asked to run that code, such
  * as a superuser who lists the caches.  Every function that the executor is
- * about to call passes through this hook first.
+ * about to call passes through nocalls_check() first.
  */
 #include "postgres.h"
 
-#include "catalog/objectaccess.h"
 #include "utils/lsyscache.h"
 
 #include "util/nocalls.h"
 
-static object_access_hook_type next_access_hook;
 static int depth = 0;
 
-static void
-refuse_execution(ObjectAccessType access, Oid class, Oid object, int column,
-				 void *arg)
-{
-	if (unlikely(depth > 0) && access == OAT_FUNCTION_EXECUTE)
-		ereport(ERROR,
-				(errcode(ERRCODE_CALL_REFUSED),
-				 errmsg("examining it would run %s()", get_func_name(object))));
-	if (next_access_hook)
-		next_access_hook(access, class, object, column, arg);
-}
-
+/* Call before any function is run. */
 void
-nocalls_init(void)
+nocalls_check(Oid function)
 {
-	next_access_hook = object_access_hook;
-	object_access_hook = refuse_execution;
+	if (unlikely(depth > 0))
+		ereport(ERROR, (errcode(ERRCODE_CALL_REFUSED),
+						errmsg("examining it would run %s()",
+							   get_func_name(function))));
 }
 
 /* Like subxact_try(), but the step fails rather than run any function. */

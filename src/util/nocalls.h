@@ -10,7 +10,7 @@
 /* What a step fails with if it would have run a function. */
 #define ERRCODE_CALL_REFUSED ERRCODE_E_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED
 
-extern void nocalls_init(void);
+extern void nocalls_check(Oid function);
 extern ErrorData *nocalls_try(SubxactStep step, void *argument);
 
 #endif

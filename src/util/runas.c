@@ -36,23 +36,6 @@ runas_begin(Oid role, int security)
 	return previous;
 }
 
-/*
- * For analyzing a source on behalf of someone who is not reading it, and may
- * have neither the search_path nor the schemas that its functions need.
- */
-SavedRole
-label_run_as_owner(const Label *label)
-{
-	SavedRole previous = runas_begin(relation_owner(label->relid),
-									 SECURITY_RESTRICTED_OPERATION);
-
-	if (label->options.search_path)
-		(void) set_config_option("search_path", label->options.search_path,
-								 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-								 true, ERROR, false);
-	return previous;
-}
-
 void
 runas_end(SavedRole previous)
 {

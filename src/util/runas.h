@@ -5,8 +5,6 @@
 #ifndef CACHETHRU_RUNAS_H
 #define CACHETHRU_RUNAS_H
 
-#include "define/label.h"
-
 /* What to go back to.  After an error, the abort does that. */
 typedef struct SavedRole
 {
@@ -17,7 +15,6 @@ typedef struct SavedRole
 
 extern Oid relation_owner(Oid relid);
 extern SavedRole runas_begin(Oid role, int security);
-extern SavedRole label_run_as_owner(const Label *label);
 extern void runas_end(SavedRole previous);
 
 #endif

@@ -52,7 +52,8 @@ is_in_the_way(const Build *build)
 		if (awaited && process->waitLockMode == AccessExclusiveLock &&
 			awaited->tag.locktag_type == LOCKTAG_RELATION &&
 			awaited->tag.locktag_field1 == MyDatabaseId &&
-			(awaited->tag.locktag_field2 == build->job->relid ||
+			(awaited->tag.locktag_field2 ==
+				 source_id_relation(build->job->source) ||
 			 list_member_oid(build->leaves, awaited->tag.locktag_field2)))
 			return true;
 	}
@@ -91,7 +92,7 @@ scan_leaf(Build *build, Oid relid, MemoryContext row_context)
 		if (++build->rows % ROWS_BETWEEN_CHECKS != 0)
 			continue;
 		CHECK_FOR_INTERRUPTS();
-		progress_report(PHASE_BUILDING_FILTER, build->job->relid, build->rows,
+		progress_report(PHASE_BUILDING_FILTER, build->job->source, build->rows,
 						build->expected_rows);
 		may_go_on &= !is_in_the_way(build);
 	}
@@ -138,7 +139,7 @@ scan_table(Build *build, const FilterBasis *basis)
 		if (build->is_done)
 			return;
 
-		progress_report(PHASE_BUILDING_FILTER, build->job->relid, 0,
+		progress_report(PHASE_BUILDING_FILTER, build->job->source, 0,
 						build->expected_rows);
 		foreach(cell, build->leaves)
 		{
@@ -160,9 +161,11 @@ run_build(void *argument)
 	Label *label;
 
 	/* This runs as a superuser, so make sure first that it is no view. */
-	reader_lock(job->relid);
-	label = label_read(job->relid);
-	reader = label && label->options.bloom ? reader_open(job->relid) : NULL;
+	reader_lock(source_id_relation(job->source));
+	label = label_read(source_id_relation(job->source));
+	reader = label && label->options.bloom ?
+				 reader_open(source_id_relation(job->source)) :
+				 NULL;
 	if (!reader || !reader->definition->has_filter ||
 		reader_standing_bypass(reader->definition))
 	{
@@ -183,7 +186,7 @@ run_build(void *argument)
 		return;
 	basis =
 		(FilterBasis){build->definition->name_hash, reader->verdict.filter_tag,
-					  relation_word(job->relid), 0};
+					  relation_word(source_id_relation(job->source)), 0};
 	basis.source_stamp = pg_atomic_read_u64(basis.source_word);
 	scan_table(build, &basis);
 	progress_end();

@@ -23,6 +23,7 @@
 
 #include "shmem/filter.h"
 #include "shmem/jobs.h"
+#include "shmem/release.h"
 #include "shmem/segment.h"
 #include "util/compat.h"
 #include "worker/launcher.h"
@@ -162,12 +163,12 @@ launch_due_jobs(TimestampTz *next_due)
 
 	while (jobs_take_due(&job, &slot, next_due))
 	{
-		if (is_database_in(DATABASES_OPEN, job.database))
+		if (is_database_in(DATABASES_OPEN, source_id_database(job.source)))
 		{
 			if (!launch(slot))
 				break;
 		}
-		else if (is_database_in(DATABASES_ALL, job.database))
+		else if (is_database_in(DATABASES_ALL, source_id_database(job.source)))
 		{
 			/* Sessions that are still connected go on using its caches. */
 			jobs_release_slot(slot, false);
@@ -176,7 +177,8 @@ launch_due_jobs(TimestampTz *next_due)
 		{
 			/* A standby learns only here that a database was dropped. */
 			jobs_release_slot(slot, true);
-			segment_release_caches(job.database, InvalidOid);
+			release_caches(
+				source_id_of_database(source_id_database(job.source)));
 		}
 	}
 }
@@ -187,7 +189,8 @@ launch_surveys(List *databases)
 {
 	while (databases != NIL)
 	{
-		Job job = {.kind = JOB_SURVEY, .database = linitial_oid(databases)};
+		Job job = {.kind = JOB_SURVEY,
+				   .source = source_id_of_database(linitial_oid(databases))};
 		WorkerSlot slot;
 
 		if (!jobs_take_slot(&job, &slot) || !launch(slot))

@@ -41,7 +41,7 @@ static void
 read_options(void *argument)
 {
 	Reloading *reloading = argument;
-	Label *label = label_read(reloading->job->relid);
+	Label *label = label_read(source_id_relation(reloading->job->source));
 
 	reloading->is_cached = label != NULL;
 	if (label)
@@ -54,7 +54,9 @@ become_reader(const Reloading *reloading)
 {
 	const ReloadInfo *info = reloading->info;
 	bool is_shared = !info || !OidIsValid(info->role);
-	Oid role = is_shared ? relation_owner(reloading->job->relid) : info->role;
+	Oid role = is_shared ?
+				   relation_owner(source_id_relation(reloading->job->source)) :
+				   info->role;
 
 	if (info)
 		reloadinfo_apply_settings(info);
@@ -72,8 +74,9 @@ load_as_reader(Reloading *reloading)
 	Request request;
 	uint64 digest;
 
-	lookup_begin(&request, reader_open(reloading->job->relid), FORM_ROWS,
-				 PURPOSE_RELOAD);
+	lookup_begin(&request,
+				 reader_open(source_id_relation(reloading->job->source)),
+				 FORM_ROWS, PURPOSE_RELOAD);
 	request.not_before = reloading->started;
 	request.idle_refreshes = reloading->idle_refreshes;
 	if (reloading->info)
@@ -90,7 +93,7 @@ load_as_reader(Reloading *reloading)
 		EntryRef entry;
 
 		key_begin(&lookup, 0);
-		if (request.definition->analysis.key_count > 0 ||
+		if (request.definition->analysis.source.key_count > 0 ||
 			(key_encode(&request, &lookup) && store_find(&lookup.key, &entry) &&
 			 reloadinfo_is_backing_off(reloadinfo_read(&entry))))
 			return;
@@ -109,8 +112,8 @@ run_reload(void *argument)
 	int settings_level = NewGUCNestLevel();
 	SavedRole worker;
 
-	reader_lock(reloading->job->relid);
-	if (label_read(reloading->job->relid))
+	reader_lock(source_id_relation(reloading->job->source));
+	if (label_read(source_id_relation(reloading->job->source)))
 	{
 		worker = become_reader(reloading);
 		load_as_reader(reloading);

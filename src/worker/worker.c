@@ -107,9 +107,11 @@ survey(void *argument)
 		Label *label = lfirst(cell);
 
 		if (label->options.bloom)
-			jobs_request(registry_claim(label->relid), JOB_FILTER, 0);
+			jobs_request(registry_claim(source_id_of_relation(label->relid)),
+						 JOB_FILTER, 0);
 		if (options_keep_loaded(&label->options))
-			jobs_request(registry_claim(label->relid), JOB_REFRESH, 0);
+			jobs_request(registry_claim(source_id_of_relation(label->relid)),
+						 JOB_REFRESH, 0);
 	}
 }
 
@@ -175,7 +177,8 @@ cachethru_worker_main(Datum argument)
 		proc_exit(0);
 
 	worker_override_settings();
-	BackgroundWorkerInitializeConnectionByOid(job.database, InvalidOid, 0);
+	BackgroundWorkerInitializeConnectionByOid(source_id_database(job.source),
+											  InvalidOid, 0);
 	lock_watch = RegisterTimeout(USER_TIMEOUT, give_way_if_blocked);
 	pgstat_report_activity(STATE_RUNNING, activities[job.kind]);
 	MemoryContextSwitchTo(AllocSetContextCreate(
