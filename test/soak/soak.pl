@@ -220,8 +220,9 @@ sub check {
 	if (compare($cached, $plain, $statement)) {
 		count('comparisons of two statements');
 	}
-	else {
-		# In READ COMMITTED, only one statement is sure to have one snapshot.
+	elsif ($read->{plain} !~ /FROM personal/) {
+		# In READ COMMITTED, only one statement is sure to have one snapshot.  But
+		# not for what is folded into its plan, which is made under an earlier one.
 		$statement = bind_keys("SELECT $read->{expression}, $read->{plain}", $keys);
 		compare($db->selectrow_array($statement), $statement);
 	}
