@@ -48,6 +48,19 @@ GRANT EXECUTE ON FUNCTION cachethru.time_saved TO PUBLIC;
 CREATE OR REPLACE VIEW cache_stats AS
 	SELECT *, cachethru.time_saved(source) FROM cachethru.stats();
 
+CREATE FUNCTION cachethru.bypasses() RETURNS TABLE (
+	source regclass,
+	reason text,
+	bypasses bigint,
+	advice text)
+	AS 'MODULE_PATHNAME', 'cachethru_bypasses' LANGUAGE C;
+COMMENT ON FUNCTION cachethru.bypasses IS 'rows of cache_bypasses';
+GRANT EXECUTE ON FUNCTION cachethru.bypasses TO PUBLIC;
+
+CREATE VIEW cache_bypasses AS SELECT * FROM cachethru.bypasses();
+COMMENT ON VIEW cache_bypasses IS 'how often each cache was bypassed, by reason';
+GRANT SELECT ON cache_bypasses TO PUBLIC;
+
 CREATE OR REPLACE VIEW cache_advice AS
 WITH counts AS (
 	SELECT *, answered + misses + bypasses AS lookups,
@@ -63,6 +76,14 @@ SELECT source, 'bypassed' AS problem, format(
 	'Every lookup reads the source, because %s. Remove the cause, then call '
 	'cache_create() again if cache_definitions still shows it.', reason) AS advice
 FROM definitions WHERE state = 'bypassed'
+UNION ALL
+SELECT source, 'often bypassed', format(
+	'%s of %s lookups read the source and stored nothing, %s of them because %s. %s',
+	c.bypasses, lookups, b.bypasses, b.reason, b.advice)
+FROM counts c JOIN definitions USING (source)
+	JOIN (SELECT DISTINCT ON (source) * FROM cachethru.bypasses()
+		ORDER BY source, bypasses DESC, reason) b USING (source)
+WHERE state = 'active' AND lookups >= 100 AND c.bypasses * 10 >= lookups
 UNION ALL
 SELECT source, 'no filter', format(
 	'Absent keys reach the table, because %s. Raise cachethru.memory, or pass '

@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
@@ -86,25 +88,6 @@ watches_to_arguments(List *watches)
 										   join_names(watch->read_names));
 	}
 	return arguments;
-}
-
-/* Where the watch stamps.  It has no parts if that is the whole cache. */
-KeyWords
-watch_words(const Watch *watch)
-{
-	uint64 seed = name_hash(watch->cache_name);
-	uint32 parts = 0;
-	ListCell *cell;
-
-	foreach(cell, watch->key_terms)
-	{
-		if (*(const char *) lfirst(cell) != '\0')
-			parts |= (uint32) 1 << foreach_current_index(cell);
-		if (watch->join_number > 0)
-			seed = hash_step_string(hash_step(seed, watch->join_number),
-									lfirst(cell));
-	}
-	return make_key_words(seed, parts);
 }
 
 static bool

@@ -7,8 +7,6 @@
 
 #include "nodes/pg_list.h"
 
-#include "invalidate/words.h"
-
 /* How many a watch takes.  The first is the name of its cache. */
 #define WATCH_ARGUMENTS 3
 
@@ -32,7 +30,6 @@ typedef struct Watch
 
 extern List *watches_from_arguments(char **arguments, int count);
 extern List *watches_to_arguments(List *watches);
-extern KeyWords watch_words(const Watch *watch);
 extern bool watches_cover(List *watches, const Watch *needed);
 
 #endif

@@ -15,6 +15,7 @@
 
 #include "analyze/watch.h"
 #include "load/rowscan.h"
+#include "lookup/bypass.h"
 #include "lookup/reader.h"
 #include "lookup/savings.h"
 #include "shmem/filter.h"
@@ -28,6 +29,7 @@ COMPAT_SQL_FUNCTION(cachethru_definitions);
 COMPAT_SQL_FUNCTION(cachethru_dependencies);
 COMPAT_SQL_FUNCTION(cachethru_stats);
 COMPAT_SQL_FUNCTION(cachethru_time_saved);
+COMPAT_SQL_FUNCTION(cachethru_bypasses);
 COMPAT_SQL_FUNCTION(cachethru_progress);
 COMPAT_SQL_FUNCTION(cachethru_memory_usage);
 
@@ -115,7 +117,8 @@ inspect_step(void *argument)
 	LockRelationOid(inspection->label->relid, AccessShareLock);
 	(void) label_run_as_owner(inspection->label);
 	inspection->definition = definition_get(inspection->label->relid);
-	inspection->bypass_reason = reader_standing_bypass(inspection->definition);
+	inspection->bypass_reason = bypass_describe(
+		reader_standing_bypass(inspection->definition), inspection->definition);
 	return false;
 }
 
@@ -284,6 +287,43 @@ cachethru_stats(PG_FUNCTION_ARGS)
 										  0),
 			!is_used);
 		emit(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+static void
+emit_bypasses(FunctionCallInfo fcinfo, Oid relid, CacheSlot cache)
+{
+	for (BypassReason reason = BYPASS_NONE + 1; reason < BYPASS_REASON_COUNT;
+		 reason++)
+	{
+		int64 count = registry_read(cache.number, COUNTER_REASONS + reason);
+		Row row;
+
+		if (count == 0)
+			continue;
+		row = row_for(relid);
+		add_text(&row, reason_text(reason));
+		add_integer(&row, count);
+		add_text(&row, reason_advice(reason));
+		emit(fcinfo, &row);
+	}
+}
+
+Datum
+cachethru_bypasses(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (segment_attached)
+		pendingcounts_flush();
+	foreach(cell, label_list_sources())
+	{
+		CacheSlot cache = find_cache(lfirst_oid(cell));
+
+		if (cache.generation != 0 && may_see_stats(lfirst_oid(cell)))
+			emit_bypasses(fcinfo, lfirst_oid(cell), cache);
 	}
 	return (Datum) 0;
 }

@@ -12,7 +12,9 @@
 
 #include "api/arguments.h"
 #include "load/latelocks.h"
-#include "load/query.h"
+#include "load/loader.h"
+#include "lookup/bypass.h"
+#include "lookup/lookup.h"
 #include "planner/rowtypes.h"
 
 COMPAT_SQL_FUNCTION(cachethru_get_json);
@@ -95,7 +97,7 @@ answer_in_parts(const Request *request, Elements *keys, AnswerSink sink,
 				void *result)
 {
 	double key_bytes =
-		KEY_OVERHEAD_BYTES + query_expected_bytes(request->reader);
+		KEY_OVERHEAD_BYTES + loader_expected_bytes(&request->reader->loader);
 	MemoryContext part_context = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru batch", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(part_context);
@@ -125,7 +127,7 @@ look_up_many(FunctionCallInfo fcinfo, Form form, AnswerSink sink, void *result)
 
 	if (unlikely(site->is_outdated))
 		return false;
-	lookup_begin(&request, site->reader, form, PURPOSE_SERVE);
+	request_begin(&request, site->reader, form, PURPOSE_SERVE);
 	return keys.count <= SMALL_BATCH_KEYS ?
 			   answer_part(&request, &keys, keys.count, sink, result) :
 			   answer_in_parts(&request, &keys, sink, result);
@@ -311,14 +313,21 @@ cachethru_explain(PG_FUNCTION_ARGS)
 	};
 	Datum values[COLUMNS] = {0};
 	bool nulls[COLUMNS];
+	const char *reason;
 	TupleDesc desc;
 	Lookup lookup;
 
 	if (unlikely(!look_up_one(fcinfo, FORM_JSON, &lookup)))
 		return call_again(fcinfo);
 	values[OUTCOME] = CStringGetTextDatum(outcome_names[lookup.outcome]);
-	if (lookup.reason)
-		values[REASON] = CStringGetTextDatum(lookup.reason);
+	reason =
+		lookup.outcome == COUNTER_BYPASSES ?
+			bypass_describe(
+				lookup.bypass,
+				((CallSite *) fcinfo->flinfo->fn_extra)->reader->definition) :
+			lookup.stale_reason;
+	if (reason)
+		values[REASON] = CStringGetTextDatum(reason);
 	values[VALUE] = PointerGetDatum(answer_all_json(&lookup.answer));
 	if (lookup.loaded_at != 0)
 	{

@@ -204,16 +204,15 @@ build(Definition *definition, Label *label)
 	analysis_run(analysis, label_source(label));
 
 	if (!segment_attached)
-		definition->bypass_reason =
-			"cachethru is not in shared_preload_libraries";
+		definition->problem = "cachethru is not in shared_preload_libraries";
 	else if (analysis->refusal.message)
-		definition->bypass_reason = psprintf("the source cannot be cached: %s",
-											 analysis->refusal.message);
+		definition->problem = psprintf("the source cannot be cached: %s",
+									   analysis->refusal.message);
 	else
-		definition->bypass_reason = triggers_explain_gap(analysis);
+		definition->problem = triggers_explain_gap(analysis);
 
 	definition->has_filter =
-		label->options.bloom && !definition->bypass_reason &&
+		label->options.bloom && !definition->problem &&
 		list_length(((TableRef *) linitial(analysis->tables))->terms) ==
 			analysis->source.key_count;
 	if (segment_attached)
@@ -363,7 +362,7 @@ definition_find(Oid relid)
 	 * until the transaction ends.  Others' temporary tables must not pile those
 	 * up.
 	 */
-	if (old && old->is_valid && !new->bypass_reason && !old->bypass_reason &&
+	if (old && old->is_valid && !new->problem && !old->problem &&
 		old->analysis.fingerprint == new->analysis.fingerprint)
 	{
 		old->checked_at = new->checked_at;

@@ -19,7 +19,7 @@ typedef struct Definition
 	const Source *source;		 /* the analysis's */
 	const CacheOptions *options; /* the source's */
 	Analysis analysis;
-	const char *bypass_reason; /* if no lookup can use the cache */
+	const char *problem; /* why no lookup can use the cache, or NULL */
 	bool has_filter;
 
 	/* The words that an entry depends on; unset without shared memory. */

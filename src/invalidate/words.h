@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
+#include "analyze/watch.h"
 #include "shmem/hash.h"
 #include "shmem/segment.h"
 #include "shmem/stamps.h"
@@ -42,6 +43,25 @@ static inline KeyWords
 make_key_words(uint64 name_hash, uint32 parts)
 {
 	return (KeyWords){parts, hash_step(name_hash, parts)};
+}
+
+/* Where the watch stamps.  It has no parts if that is the whole cache. */
+static inline KeyWords
+watch_words(const Watch *watch)
+{
+	uint64 seed = name_hash(watch->cache_name);
+	uint32 parts = 0;
+	ListCell *cell;
+
+	foreach(cell, watch->key_terms)
+	{
+		if (*(const char *) lfirst(cell) != '\0')
+			parts |= (uint32) 1 << foreach_current_index(cell);
+		if (watch->join_number > 0)
+			seed = hash_step_string(hash_step(seed, watch->join_number),
+									lfirst(cell));
+	}
+	return make_key_words(seed, parts);
 }
 
 /* Stamped when a row with these values is written; see keytype_hash(). */

@@ -60,7 +60,7 @@ typedef struct Leaf
 	bool is_readable;
 } Leaf;
 
-/* What the reader keeps for each table on the route. */
+/* What the loader keeps for each table on the route. */
 typedef struct Step
 {
 	const TableRef *table;
@@ -70,7 +70,7 @@ typedef struct Step
 
 typedef struct Walk
 {
-	const Request *request;
+	Snapshot snapshot;
 	ValueSet *sets; /* by carrier number */
 	uint32 *words;
 	int word_count;
@@ -115,16 +115,16 @@ plan_leaf(const TableRef *table, Oid relid)
 }
 
 static List *
-steps_of(Reader *reader)
+steps_of(Loader *loader)
 {
-	const Definition *definition = reader->definition;
+	const Definition *definition = loader->definition;
 	List *steps = NIL;
 	MemoryContext caller;
 	ListCell *cell;
 	ListCell *leaf;
 
-	if (reader->steps != NIL)
-		return reader->steps;
+	if (loader->join_steps != NIL)
+		return loader->join_steps;
 	caller = MemoryContextSwitchTo(definition->context);
 	foreach(cell, definition->analysis.route)
 	{
@@ -139,7 +139,7 @@ steps_of(Reader *reader)
 		steps = lappend(steps, step);
 	}
 	MemoryContextSwitchTo(caller);
-	return reader->steps = steps;
+	return loader->join_steps = steps;
 }
 
 static inline const ValueSet *
@@ -262,8 +262,7 @@ read_leaf(Walk *walk, const TableRef *table, const Leaf *leaf)
 	RowScan scan;
 	Choice choice;
 
-	if (!leaf->is_readable ||
-		!rowscan_open(&scan, &leaf->path, walk->request->snapshot))
+	if (!leaf->is_readable || !rowscan_open(&scan, &leaf->path, walk->snapshot))
 		return false;
 	is_complete = scan.index || !leaf->path.has_other_index ||
 				  RelationGetNumberOfBlocks(scan.table) <= SMALL_TABLE_BLOCKS;
@@ -366,29 +365,6 @@ take_step(Walk *walk, const Step *step)
 	finish_sets(walk, table, is_complete);
 }
 
-/* Returns false unless all the words are settled. */
-static bool
-read_words(const Request *request, const uint32 *words, int count,
-		   uint64 *digest)
-{
-	uint64 sum = 0;
-
-	/* A sum, so that no word waits for the one before it. */
-	for (int i = 0; i < count; i++)
-	{
-		uint64 word = pg_atomic_read_u64(stamp_word_at(words[i]));
-
-		if (!stamp_is_settled(word, &request->verdict.bounds,
-							  request->snapshot))
-			return false;
-		if (word != 0)
-			sum += hash_step(request->reader->key_seed * (2 * (uint64) i + 1),
-							 word);
-	}
-	*digest = sum;
-	return true;
-}
-
 static bool
 lock_route(const Definition *definition)
 {
@@ -408,48 +384,29 @@ lock_route(const Definition *definition)
 }
 
 /*
- * Call after the load.  A writer that the snapshot does not see has either
- * stamped already, and then this returns NULL, or will change the digest.
+ * Call after the load.  Returns the words' numbers, or NULL if a partition is
+ * locked.  See stamp_word_number().
  */
-JoinWords *
-joinwords_collect(const Request *request, const Lookup *lookup, Size *size)
+uint32 *
+joinwords_collect(const Load *load, const Datum *values, const uint64 *hashes,
+				  int *count)
 {
-	const Analysis *analysis = &request->definition->analysis;
+	const Analysis *analysis = &load->loader->definition->analysis;
 	Member key[MAX_KEY_COLUMNS];
-	Walk walk = {.request = request,
+	Walk walk = {.snapshot = load->snapshot,
 				 .sets = palloc0(sizeof(ValueSet) * analysis->carrier_count),
 				 .words = palloc(0)};
-	JoinWords *reach;
 	ListCell *cell;
 
-	if (!lock_route(request->definition))
+	if (!lock_route(load->loader->definition))
 		return NULL;
 	for (int part = 0; part < analysis->source.key_count; part++)
 	{
-		key[part] = (Member){lookup->hashes[part], lookup->values[part]};
+		key[part] = (Member){hashes[part], values[part]};
 		walk.sets[part] = (ValueSet){&key[part], 1, false};
 	}
-	foreach(cell, steps_of(request->reader))
+	foreach(cell, steps_of(load->loader))
 		take_step(&walk, lfirst(cell));
-
-	*size = offsetof(JoinWords, words) + sizeof(uint32) * walk.word_count;
-	reach = palloc(*size);
-	memcpy(reach->words, walk.words, sizeof(uint32) * walk.word_count);
-	return *size <= PG_UINT16_MAX &&
-				   read_words(request, reach->words, walk.word_count,
-							  &reach->digest) ?
-			   reach :
-			   NULL;
-}
-
-pg_noinline bool
-joinwords_is_unchanged(const Request *request, const EntryRef *entry)
-{
-	JoinWords *reach = store_copy_section(entry, SECTION_EXTRA, 0);
-	int count = (int) ((entry->header.extra_size - offsetof(JoinWords, words)) /
-					   sizeof(uint32));
-	uint64 digest;
-
-	return reach && read_words(request, reach->words, count, &digest) &&
-		   digest == reach->digest;
+	*count = walk.word_count;
+	return walk.words;
 }

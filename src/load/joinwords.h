@@ -5,18 +5,9 @@
 #ifndef CACHETHRU_JOINWORDS_H
 #define CACHETHRU_JOINWORDS_H
 
-#include "lookup/lookup.h"
+#include "load/load.h"
 
-/* The SECTION_EXTRA of an exact entry. */
-typedef struct JoinWords
-{
-	uint64 digest;
-	uint32 words[FLEXIBLE_ARRAY_MEMBER]; /* see stamp_word_number() */
-} JoinWords;
-
-extern JoinWords *joinwords_collect(const Request *request,
-									const Lookup *lookup, Size *size);
-extern bool joinwords_is_unchanged(const Request *request,
-								   const EntryRef *entry);
+extern uint32 *joinwords_collect(const Load *load, const Datum *values,
+								 const uint64 *hashes, int *count);
 
 #endif

@@ -34,17 +34,13 @@
 #include "shmem/flight.h"
 #include "util/compat.h"
 
-#define WRITES "the load wrote or locked rows"
-#define DEPENDS_ON_ROLE \
-	"the load read something that other roles may see differently"
-
 Observer *innermost_observer;
 
 /* Calls that PL/pgSQL may repeat unseen; see observer_note_call(). */
 static int kept_calls = 0;
 
 static void
-object(Observer *observer, const char *objection)
+object(Observer *observer, BypassReason objection)
 {
 	ListCell *cell;
 
@@ -57,7 +53,7 @@ object(Observer *observer, const char *objection)
 
 /* A parallel worker cannot tell whether its leader is loading, and reports. */
 static void
-object_to_all(const char *objection)
+object_to_all(BypassReason objection)
 {
 	for (Observer *each = innermost_observer; each; each = each->outer)
 		object(each, objection);
@@ -181,10 +177,10 @@ note_row_security(Oid relid, Oid role)
 		if (each->objection)
 			continue;
 		if (state == RLS_ENABLED && !entry_covers_policies(analysis, relid))
-			object(each, "row security applies to a table that the load read");
+			object(each, BYPASS_LOAD_ROW_SECURITY);
 		else if (!analysis->reads_role && runs_as_caller(each) &&
 				 !verdict_checks(analysis, relid))
-			object(each, DEPENDS_ON_ROLE);
+			object(each, BYPASS_LOAD_ROLE);
 	}
 }
 
@@ -194,12 +190,11 @@ note_relation(const CompatPermission *permission)
 	if (!OidIsValid(permission->relid))
 		return;
 	if (permission->requiredPerms & ~ACL_SELECT)
-		object_to_all(WRITES);
+		object_to_all(BYPASS_LOAD_WROTE);
 	else if (isTempNamespace(get_rel_namespace(permission->relid)))
-		object_to_all("the load read a temporary table");
+		object_to_all(BYPASS_LOAD_TEMPORARY);
 	else if (ActiveSnapshotSet() && latelocks_table_changed(permission->relid))
-		object_to_all(
-			"a table that the load read was emptied or rewritten after the snapshot was taken");
+		object_to_all(BYPASS_LOAD_OUTDATED);
 	else if (permission->requiredPerms != 0)
 		note_row_security(permission->relid, permission->checkAsUser);
 }
@@ -277,8 +272,7 @@ observer_note_call(Oid function)
 
 	if (!(is_kept || is_observed()) || !involves_session(function))
 		return;
-	object_to_all(
-		"the load called a function that has a side effect or reads the session's state");
+	object_to_all(BYPASS_LOAD_CALL);
 	if (is_kept)
 	{
 		MemoryContextCallback *on_reset =
@@ -302,7 +296,7 @@ void
 observer_note_command(const Node *statement)
 {
 	if (is_observed() && !changes_nothing_itself(statement))
-		object_to_all("the load ran a statement that has a side effect");
+		object_to_all(BYPASS_LOAD_COMMAND);
 }
 
 bool
@@ -311,13 +305,13 @@ observer_is_needed(const Analysis *analysis)
 	return analysis->reads_unknown || analysis->source.options->trust_immutable;
 }
 
-/* Why a load that began now could not be vouched for, or NULL. */
-const char *
+/* Why a load that began now could not be vouched for, if so. */
+BypassReason
 observer_explain_blindness(const Analysis *analysis)
 {
 	if (kept_calls > 0 && observer_is_needed(analysis))
-		return "PL/pgSQL has had a side effect or read the session's state in this transaction, and the load could do so unseen";
-	return NULL;
+		return BYPASS_LOAD_UNOBSERVABLE;
+	return BYPASS_NONE;
 }
 
 void
@@ -344,13 +338,12 @@ observer_end(Observer *observer)
 
 	/* A function in C can write without running a query. */
 	if (GetTopTransactionIdIfAny() != observer->xid)
-		object(observer, WRITES);
+		object(observer, BYPASS_LOAD_WROTE);
 	if (flight_count_reports(REPORT_OBJECTION) != observer->parallel_objections)
-		object(observer, "a parallel worker of the load was under row "
-						 "security, or had a side effect");
+		object(observer, BYPASS_LOAD_PARALLEL);
 	if (flight_count_reports(REPORT_ROLE_USE) != observer->parallel_role_uses &&
 		!observer->analysis->reads_role)
-		object(observer, DEPENDS_ON_ROLE);
+		object(observer, BYPASS_LOAD_ROLE);
 }
 
 static bool
@@ -377,8 +370,7 @@ observer_note_lookup(const Analysis *inner)
 	for (Observer *each = innermost_observer; each; each = each->outer)
 	{
 		if (!varies_by_all_of(each->analysis, inner))
-			object(each, "the load looked up a cache that varies by a role or "
-						 "setting that this one does not");
+			object(each, BYPASS_LOAD_NESTED);
 	}
 	foreach(cell, inner->relation_uses)
 	{

@@ -6,12 +6,13 @@
 #define CACHETHRU_OBSERVER_H
 
 #include "analyze/analysis.h"
+#include "util/reasons.h"
 
 typedef struct Observer
 {
 	const Analysis *analysis;
 	List *flights; /* whose waiters leave as soon as there is an objection */
-	const char *objection; /* why the result must not be stored, or NULL */
+	BypassReason objection; /* why the result must not be stored, if so */
 
 	/* As they were when the load began. */
 	Oid role;
@@ -32,7 +33,7 @@ extern void observer_note_call(Oid function);
 extern void observer_note_command(const Node *statement);
 
 extern bool observer_is_needed(const Analysis *analysis);
-extern const char *observer_explain_blindness(const Analysis *analysis);
+extern BypassReason observer_explain_blindness(const Analysis *analysis);
 extern void observer_begin(Observer *observer, const Analysis *analysis,
 						   List *flights);
 extern void observer_end(Observer *observer);

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -19,6 +20,7 @@
 #include "load/plans.h"
 #include "load/planshape.h"
 #include "load/variant.h"
+#include "shmem/hash.h"
 #include "util/compat.h"
 
 typedef struct KeptQuery
@@ -47,18 +49,18 @@ free_plans(void *argument)
 }
 
 static Plans *
-plans_of(Reader *reader)
+plans_of(Loader *loader)
 {
-	MemoryContext context = reader->definition->context;
+	MemoryContext context = loader->definition->context;
 
-	if (!reader->plans)
+	if (!loader->plans)
 	{
-		reader->plans = MemoryContextAllocZero(context, sizeof(Plans));
-		reader->plans->on_reset.func = free_plans;
-		reader->plans->on_reset.arg = reader->plans;
-		MemoryContextRegisterResetCallback(context, &reader->plans->on_reset);
+		loader->plans = MemoryContextAllocZero(context, sizeof(Plans));
+		loader->plans->on_reset.func = free_plans;
+		loader->plans->on_reset.arg = loader->plans;
+		MemoryContextRegisterResetCallback(context, &loader->plans->on_reset);
 	}
-	return reader->plans;
+	return loader->plans;
 }
 
 static CachedPlanSource *
@@ -114,53 +116,54 @@ invalidate(CachedPlanSource *source)
 
 /* Has analysis seen all that the query will hold?  It sees no policies. */
 static bool
-is_analyzed(const Request *request)
+is_analyzed(const Load *load)
 {
-	return request->verdict.is_permitted &&
-		   !request->definition->analysis.refusal.message;
+	return load->is_permitted &&
+		   !load->loader->definition->analysis.refusal.message;
 }
 
 /* A digest of what goes into a plan without the plan cache following it. */
 static uint64
-planner_inputs(const Request *request, const CachedPlanSource *source)
+planner_inputs(const Load *load, const CachedPlanSource *source)
 {
 	/* Built-in functions are folded, and inlined text is parsed, under these.
 	 */
 	uint64 digest = hash_step(variant_of_usual_settings(),
 							  compat_restricts_relation_kinds());
 
-	if (request->definition->options->vary_by_names != NIL)
-		digest = hash_step(digest, request->variant);
+	if (load->loader->definition->options->vary_by_names != NIL)
+		digest = hash_step(digest, load->variant);
 
 	/*
 	 * Here the query itself applies policies and checks privileges.  Both go by
 	 * roles' memberships, and inlining checks EXECUTE only once.
 	 */
-	if (!request->verdict.is_permitted)
+	if (!load->is_permitted)
 		digest = hash_step(hash_step(digest, catalog_changes->all),
 						   (uint64) GetUserId() << 1 | row_security);
 
 	/* A function's text may have 'now', which is this transaction's start. */
-	if (source->invalItems != NIL && !is_analyzed(request))
+	if (source->invalItems != NIL && !is_analyzed(load))
 		digest = hash_step(digest, GetCurrentTransactionStartTimestamp());
 	return digest;
 }
 
 static void
-keep(KeptQuery *kept, const Request *request, CachedPlanSource *source)
+keep(KeptQuery *kept, const Load *load, CachedPlanSource *source)
 {
-	/* Preparing runs no lookup, so nothing has filled the place meanwhile. */
+	/* Preparing runs no key, so nothing has filled the place meanwhile. */
 	Assert(!kept->source);
 	SaveCachedPlan(source);
-	*kept = (KeptQuery){source, planner_inputs(request, source)};
+	*kept = (KeptQuery){source, planner_inputs(load, source)};
 }
 
 static CachedPlanSource *
-revalidate(KeptQuery *kept, const Request *request)
+revalidate(KeptQuery *kept, const Load *load)
 {
-	uint64 inputs = planner_inputs(request, kept->source);
+	uint64 inputs = planner_inputs(load, kept->source);
 
-	if (request->definition->analysis.frozen_in_bodies == FROZEN_ANYTHING ||
+	if (load->loader->definition->analysis.frozen_in_bodies ==
+			FROZEN_ANYTHING ||
 		inputs != kept->planned_under)
 		invalidate(kept->source);
 	kept->planned_under = inputs;
@@ -168,25 +171,26 @@ revalidate(KeptQuery *kept, const Request *request)
 }
 
 CachedPlanSource *
-plans_for_one_key(const Request *request)
+plans_for_one_key(const Load *load)
 {
-	KeptQuery *kept = &plans_of(request->reader)->one_key;
+	KeptQuery *kept = &plans_of(load->loader)->one_key;
 
 	if (!kept->source)
-		keep(kept, request,
-			 prepare_one_key(&request->definition->analysis, NULL));
-	return revalidate(kept, request);
+		keep(kept, load,
+			 prepare_one_key(&load->loader->definition->analysis, NULL));
+	return revalidate(kept, load);
 }
 
 /* Its parameter is an array.  Each row ends with the place of its key there. */
 CachedPlanSource *
-plans_for_many_keys(const Request *request)
+plans_for_many_keys(const Load *load)
 {
-	KeptQuery *kept = &plans_of(request->reader)->many_keys;
+	KeptQuery *kept = &plans_of(load->loader)->many_keys;
 
 	if (!kept->source)
-		keep(kept, request, prepare_many_keys(&request->definition->analysis));
-	return revalidate(kept, request);
+		keep(kept, load,
+			 prepare_many_keys(&load->loader->definition->analysis));
+	return revalidate(kept, load);
 }
 
 /* For one use.  It goes with the current memory context. */
@@ -197,12 +201,12 @@ plans_for_other_types(const Analysis *analysis, const Oid *types)
 }
 
 static CachedPlan *
-get_plan(const Request *request, CachedPlanSource *source,
-		 ParamListInfo parameters, ResourceOwner owner)
+get_plan(const Load *load, CachedPlanSource *source, ParamListInfo parameters,
+		 ResourceOwner owner)
 {
-	const Analysis *analysis = &request->definition->analysis;
+	const Analysis *analysis = &load->loader->definition->analysis;
 
-	if (is_analyzed(request) && !observer_is_needed(analysis) &&
+	if (is_analyzed(load) && !observer_is_needed(analysis) &&
 		!analysis->has_mislabelled_function &&
 		analysis->frozen_in_bodies == FROZEN_NOTHING)
 		return GetCachedPlan(source, parameters, owner, NULL);
@@ -211,23 +215,23 @@ get_plan(const Request *request, CachedPlanSource *source,
 
 /* Like GetCachedPlan(), for one of the queries above. */
 CachedPlan *
-plans_get(const Request *request, CachedPlanSource *source,
-		  ParamListInfo parameters, ResourceOwner owner)
+plans_get(const Load *load, CachedPlanSource *source, ParamListInfo parameters,
+		  ResourceOwner owner)
 {
-	CachedPlan *plan = get_plan(request, source, parameters, owner);
+	CachedPlan *plan = get_plan(load, source, parameters, owner);
 
 	if (plan != source->gplan || !parameters ||
 		planshape_suits_any_key(linitial(plan->stmt_list)))
 		return plan;
 	ReleaseCachedPlan(plan, owner);
 	source->cursor_options |= CURSOR_OPT_CUSTOM_PLAN;
-	return get_plan(request, source, parameters, owner);
+	return get_plan(load, source, parameters, owner);
 }
 
 /* Have the next load planned anew. */
 void
-plans_forget(Reader *reader)
+plans_forget(Loader *loader)
 {
-	invalidate(plans_of(reader)->one_key.source);
-	invalidate(plans_of(reader)->many_keys.source);
+	invalidate(plans_of(loader)->one_key.source);
+	invalidate(plans_of(loader)->many_keys.source);
 }

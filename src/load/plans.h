@@ -7,14 +7,14 @@
 
 #include "utils/plancache.h"
 
-#include "lookup/lookup.h"
+#include "load/load.h"
 
-extern CachedPlanSource *plans_for_one_key(const Request *request);
-extern CachedPlanSource *plans_for_many_keys(const Request *request);
+extern CachedPlanSource *plans_for_one_key(const Load *load);
+extern CachedPlanSource *plans_for_many_keys(const Load *load);
 extern CachedPlanSource *plans_for_other_types(const Analysis *analysis,
 											   const Oid *types);
-extern CachedPlan *plans_get(const Request *request, CachedPlanSource *source,
+extern CachedPlan *plans_get(const Load *load, CachedPlanSource *source,
 							 ParamListInfo parameters, ResourceOwner owner);
-extern void plans_forget(Reader *reader);
+extern void plans_forget(Loader *loader);
 
 #endif

@@ -54,48 +54,48 @@ choose_path(const Analysis *analysis)
 }
 
 bool
-probe_exists(Reader *reader)
+probe_exists(Loader *loader)
 {
-	if (!reader->probe)
+	if (!loader->probe)
 	{
-		ScanPath path = choose_path(&reader->definition->analysis);
+		ScanPath path = choose_path(&loader->definition->analysis);
 
-		reader->probe =
-			MemoryContextAlloc(reader->definition->context, sizeof(path));
-		*reader->probe = path;
+		loader->probe =
+			MemoryContextAlloc(loader->definition->context, sizeof(path));
+		*loader->probe = path;
 	}
-	return OidIsValid(reader->probe->index);
+	return OidIsValid(loader->probe->index);
 }
 
 /* Returns false, having done nothing, if these keys take a query. */
 bool
-probe_load(const Request *request, List *lookups)
+probe_load(const Load *load, List *keys)
 {
 	RowScan scan;
 	ListCell *cell;
 
-	if (!request->verdict.is_permitted || !request->definition->is_valid ||
-		!probe_exists(request->reader))
+	if (!load->is_permitted || !load->loader->definition->is_valid ||
+		!probe_exists(load->loader))
 		return false;
-	foreach(cell, lookups)
+	foreach(cell, keys)
 	{
-		if (((Lookup *) lfirst(cell))->kind != KEY_ORDINARY)
+		if (((LoadKey *) lfirst(cell))->kind != KEY_ORDINARY)
 			return false;
 	}
-	if (!rowscan_open(&scan, request->reader->probe, request->snapshot))
+	if (!rowscan_open(&scan, load->loader->probe, load->snapshot))
 		return false;
 
-	foreach(cell, lookups)
+	foreach(cell, keys)
 	{
-		Lookup *lookup = lfirst(cell);
+		LoadKey *key = lfirst(cell);
 
-		rowscan_seek(&scan, lookup->values);
+		rowscan_seek(&scan, key->values);
 		while (rowscan_next(&scan))
 		{
 			slot_getallattrs(scan.row);
-			answer_add_values(&lookup->answer,
-							  request->definition->analysis.source.row_desc,
-							  scan.row->tts_values, scan.row->tts_isnull);
+			answer_add_values(
+				key->answer, load->loader->definition->analysis.source.row_desc,
+				scan.row->tts_values, scan.row->tts_isnull);
 		}
 	}
 	rowscan_close(&scan);

@@ -5,9 +5,9 @@
 #ifndef CACHETHRU_PROBE_H
 #define CACHETHRU_PROBE_H
 
-#include "lookup/lookup.h"
+#include "load/load.h"
 
-extern bool probe_exists(Reader *reader);
-extern bool probe_load(const Request *request, List *lookups);
+extern bool probe_exists(Loader *loader);
+extern bool probe_load(const Load *load, List *keys);
 
 #endif

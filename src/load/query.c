@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "executor/executor.h"
-#include "optimizer/planner.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -17,13 +15,15 @@
 #include "load/query.h"
 #include "util/compat.h"
 
+static int queries_under_way = 0;
+
 /* Adds each row of a query to the answer of its key. */
 typedef struct Collector
 {
 	DestReceiver receiver;
-	const Request *request;
+	const Load *load;
 	const Analysis *analysis;
-	List *lookups; /* with several, a row ends with its key's place */
+	List *keys; /* with several, a row ends with its key's place */
 	MemoryContext answer_context;
 	Datum *values; /* room for a row of the source */
 	bool *nulls;
@@ -37,7 +37,7 @@ collect_row(TupleTableSlot *row, DestReceiver *receiver)
 	int column = 0;
 	int place = 0;
 	MemoryContext caller;
-	Lookup *lookup;
+	LoadKey *key;
 
 	slot_getallattrs(row);
 	for (int i = 0; i < row_desc->natts; i++)
@@ -47,13 +47,13 @@ collect_row(TupleTableSlot *row, DestReceiver *receiver)
 		collector->values[i] = row->tts_values[column];
 		collector->nulls[i] = row->tts_isnull[column++];
 	}
-	if (list_length(collector->lookups) > 1)
+	if (list_length(collector->keys) > 1)
 		place = (int) DatumGetInt64(row->tts_values[column++]) - 1;
 	Assert(column == row->tts_nvalid);
 
-	lookup = list_nth(collector->lookups, place);
+	key = list_nth(collector->keys, place);
 	caller = MemoryContextSwitchTo(collector->answer_context);
-	answer_add_values(&lookup->answer, row_desc, collector->values,
+	answer_add_values(key->answer, row_desc, collector->values,
 					  collector->nulls);
 	MemoryContextSwitchTo(caller);
 	return true;
@@ -92,23 +92,23 @@ require_own_source(const Analysis *analysis, const CachedPlanSource *source,
 
 static void
 execute(Collector *collector, CachedPlanSource *source,
-		ParamListInfo parameters, List *lookups)
+		ParamListInfo parameters, List *keys)
 {
 	ResourceOwner owner = source->is_saved ? CurrentResourceOwner : NULL;
-	CachedPlan *plan = plans_get(collector->request, source, parameters, owner);
+	CachedPlan *plan = plans_get(collector->load, source, parameters, owner);
 	PlannedStmt *statement = linitial(plan->stmt_list);
 	bool is_outdated;
 	QueryDesc *query;
 	ListCell *cell;
 
-	require_own_source(collector->analysis, source, list_length(lookups) > 1);
+	require_own_source(collector->analysis, source, list_length(keys) > 1);
 	is_outdated = latelocks_partition_changed(collector->analysis, statement);
-	foreach(cell, is_outdated ? lookups : NIL)
-		((Lookup *) lfirst(cell))->answer.is_outdated = true;
+	foreach(cell, is_outdated ? keys : NIL)
+		((LoadKey *) lfirst(cell))->answer->is_outdated = true;
 
-	collector->lookups = lookups;
+	collector->keys = keys;
 	query = CreateQueryDesc(statement, source->query_string,
-							GetActiveSnapshot(), InvalidSnapshot,
+							collector->load->snapshot, InvalidSnapshot,
 							&collector->receiver, parameters, NULL, 0);
 	ExecutorStart(query, 0);
 	compat_run_to_end(query);
@@ -133,35 +133,35 @@ bind(const CachedPlanSource *source, const Datum *values, bool are_null)
 }
 
 static void
-load_one_key(Collector *collector, Lookup *lookup)
+load_one_key(Collector *collector, LoadKey *key)
 {
 	CachedPlanSource *source =
-		lookup->kind == KEY_OF_OTHER_TYPE ?
-			plans_for_other_types(collector->analysis, lookup->types) :
-			plans_for_one_key(collector->request);
+		key->kind == KEY_OF_OTHER_TYPE ?
+			plans_for_other_types(collector->analysis, key->types) :
+			plans_for_one_key(collector->load);
 
 	execute(collector, source,
-			bind(source, lookup->values, lookup->kind == KEY_MATCHES_NOTHING),
-			list_make1(lookup));
+			bind(source, key->values, key->kind == KEY_MATCHES_NOTHING),
+			list_make1(key));
 }
 
 static void
-load_many_keys(Collector *collector, List *lookups)
+load_many_keys(Collector *collector, List *keys)
 {
-	CachedPlanSource *source = plans_for_many_keys(collector->request);
-	Datum *keys = palloc(sizeof(Datum) * list_length(lookups));
+	CachedPlanSource *source = plans_for_many_keys(collector->load);
+	Datum *values = palloc(sizeof(Datum) * list_length(keys));
 	const KeyType *type = &collector->analysis->source.keys[0].type;
 	int16 length;
 	bool by_value;
 	char alignment;
 	Datum array;
 
-	for (int i = 0; i < list_length(lookups); i++)
-		keys[i] = ((Lookup *) list_nth(lookups, i))->values[0];
+	for (int i = 0; i < list_length(keys); i++)
+		values[i] = ((LoadKey *) list_nth(keys, i))->values[0];
 	get_typlenbyvalalign(type->type, &length, &by_value, &alignment);
 	array = PointerGetDatum(construct_array(
-		keys, list_length(lookups), type->type, length, by_value, alignment));
-	execute(collector, source, bind(source, &array, false), lookups);
+		values, list_length(keys), type->type, length, by_value, alignment));
+	execute(collector, source, bind(source, &array, false), keys);
 }
 
 /* unnest() would take arrays and rows apart. */
@@ -173,15 +173,15 @@ can_batch(const Analysis *analysis)
 		   !type_is_rowtype(analysis->source.keys[0].type.type);
 }
 
-void
-query_load(const Request *request, List *lookups)
+static void
+load_keys(const Load *load, List *keys)
 {
-	const Analysis *analysis = &request->definition->analysis;
-	bool is_batch = list_length(lookups) > 1 && can_batch(analysis);
+	const Analysis *analysis = &load->loader->definition->analysis;
+	bool is_batch = list_length(keys) > 1 && can_batch(analysis);
 	Collector collector = {
 		.receiver = {collect_row, start_collecting, stop_collecting,
 					 stop_collecting, DestNone},
-		.request = request,
+		.load = load,
 		.analysis = analysis,
 		.answer_context = CurrentMemoryContext,
 		.values = palloc0(sizeof(Datum) * analysis->source.row_desc->natts),
@@ -191,21 +191,21 @@ query_load(const Request *request, List *lookups)
 	List *batch = NIL;
 	ListCell *cell;
 
-	if (request->verdict.may_store)
+	if (load->is_shared)
 		folding_renew_function_plans(analysis);
 	MemoryContextSwitchTo(query_context);
-	foreach(cell, lookups)
+	foreach(cell, keys)
 	{
-		Lookup *lookup = lfirst(cell);
+		LoadKey *key = lfirst(cell);
 
-		if (is_batch && lookup->kind == KEY_ORDINARY)
+		if (is_batch && key->kind == KEY_ORDINARY)
 			continue;
-		load_one_key(&collector, lookup);
+		load_one_key(&collector, key);
 		MemoryContextReset(query_context);
 	}
-	foreach(cell, is_batch ? lookups : NIL)
+	foreach(cell, is_batch ? keys : NIL)
 	{
-		if (((Lookup *) lfirst(cell))->kind == KEY_ORDINARY)
+		if (((LoadKey *) lfirst(cell))->kind == KEY_ORDINARY)
 			batch = lappend(batch, lfirst(cell));
 	}
 	if (list_length(batch) == 1)
@@ -216,21 +216,24 @@ query_load(const Request *request, List *lookups)
 	MemoryContextDelete(query_context);
 }
 
-/* How large the planner expects a key's rows to be. */
-double
-query_expected_bytes(Reader *reader)
+bool
+query_load(const Load *load, List *keys)
 {
-	if (reader->expected_bytes == 0)
+	queries_under_way++;
+	PG_TRY();
 	{
-		CachedPlanSource *source =
-			plans_for_other_types(&reader->definition->analysis, NULL);
-		const Plan *plan = standard_planner(linitial(source->query_list),
-											source->query_string, 0, NULL)
-							   ->planTree;
-
-		reader->expected_bytes =
-			Max(plan->plan_rows, 1) *
-			(plan->plan_width + (int) SizeofHeapTupleHeader);
+		load_keys(load, keys);
 	}
-	return reader->expected_bytes;
+	PG_FINALLY();
+	{
+		queries_under_way--;
+	}
+	PG_END_TRY();
+	return true;
+}
+
+bool
+query_is_running(void)
+{
+	return queries_under_way > 0;
 }

@@ -5,9 +5,9 @@
 #ifndef CACHETHRU_QUERY_H
 #define CACHETHRU_QUERY_H
 
-#include "lookup/lookup.h"
+#include "load/load.h"
 
-extern double query_expected_bytes(Reader *reader);
-extern void query_load(const Request *request, List *lookups);
+extern bool query_load(const Load *load, List *keys);
+extern bool query_is_running(void);
 
 #endif

@@ -15,6 +15,7 @@
 #include "catalog/namespace.h"
 #include "common/cryptohash.h"
 #include "common/sha2.h"
+#include "miscadmin.h"
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
 #include "pgtime.h"
@@ -29,7 +30,9 @@
 #include "utils/xml.h"
 
 #include "analyze/types.h"
+#include "load/tempnames.h"
 #include "load/variant.h"
+#include "shmem/segment.h"
 
 typedef enum Variable
 {
@@ -86,19 +89,19 @@ init_memo(SettingsMemo *memo, int traits)
 }
 
 void
-variant_init(Reader *reader)
+variant_init(Variants *variants, const Analysis *analysis)
 {
-	const Analysis *analysis = &reader->definition->analysis;
 	int traits = 0;
 
 	if (analysis->runs_code || analysis->reads_foreign)
 		traits = (TRAIT_SETTINGS | TRAIT_EXPRESSIONS) & ~TRAIT_TIME_SETTINGS;
 	if (traits != 0 && analysis->reads_time_settings)
 		traits |= TRAIT_TIME_SETTINGS;
-	reader->has_variants =
+	variants->analysis = analysis;
+	variants->are_many =
 		traits != 0 || analysis->reads_role || analysis->settings != NIL;
-	init_memo(&reader->variant, traits);
-	init_memo(&reader->json_tag, analysis->row_traits & TRAIT_SETTINGS);
+	init_memo(&variants->of_rows, traits);
+	init_memo(&variants->of_json, analysis->row_traits & TRAIT_SETTINGS);
 
 	if (!scratch.data)
 	{
@@ -112,15 +115,15 @@ variant_init(Reader *reader)
 
 /* The settings that a worker needs, to arrive at the caller's variant. */
 List *
-variant_setting_names(const Reader *reader)
+variant_setting_names(const Variants *variants)
 {
-	const Analysis *analysis = &reader->definition->analysis;
+	const Analysis *analysis = variants->analysis;
 	List *names = analysis->reads_search_path ? list_make1("search_path") : NIL;
 	ListCell *cell;
 
 	for (Size i = 0; i < lengthof(usual_settings); i++)
 	{
-		if (usual_settings[i].trait & reader->variant.traits)
+		if (usual_settings[i].trait & variants->of_rows.traits)
 			names = lappend(names, (char *) usual_settings[i].name);
 	}
 	foreach(cell, analysis->settings)
@@ -234,14 +237,14 @@ digest_scratch(SettingsMemo *memo)
 	return memo->digest;
 }
 
-/* Part of an entry's key, if the reader has_variants. */
+/* Part of an entry's key, if there are many. */
 pg_noinline uint64
-variant_of_rows(Reader *reader)
+variant_of_rows(Variants *variants)
 {
-	const Analysis *analysis = &reader->definition->analysis;
+	const Analysis *analysis = variants->analysis;
 	ListCell *cell;
 
-	begin_scratch(&reader->variant);
+	begin_scratch(&variants->of_rows);
 	foreach(cell, analysis->settings)
 		add_named_setting(strVal(lfirst(cell)));
 	if (analysis->reads_role)
@@ -254,17 +257,18 @@ variant_of_rows(Reader *reader)
 	/* Sessions may resolve the names in a function's text differently. */
 	if (analysis->parses_code)
 		add_bytes(&analysis->fingerprint, sizeof(analysis->fingerprint));
-	return digest_scratch(&reader->variant);
+	return digest_scratch(&variants->of_rows) ^
+		   (analysis->reads_unknown ? tempnames_digest() : 0);
 }
 
 /* Stored beside an entry's JSON, which is good only for the same tag. */
 uint64
-variant_of_json(Reader *reader)
+variant_of_json(Variants *variants)
 {
-	if (reader->json_tag.traits == 0)
+	if (variants->of_json.traits == 0)
 		return 0;
-	begin_scratch(&reader->json_tag);
-	return digest_scratch(&reader->json_tag);
+	begin_scratch(&variants->of_json);
+	return digest_scratch(&variants->of_json);
 }
 
 /* Of all the settings that built-in functions follow, whatever the source. */

@@ -1,6 +1,6 @@
 /*
  * entry.c
- *		Answers as the values of entries.
+ *		Answers as the values of entries, and whether an entry is still valid.
  *
  * The rows section is composite datums, each aligned.  A lone row, which most
  * entries are, leaves out the start of its header.  The JSON section is a
@@ -18,14 +18,127 @@
 #include "analyze/types.h"
 #include "load/answer.h"
 #include "load/joinwords.h"
-#include "load/probe.h"
+#include "load/loader.h"
 #include "lookup/entry.h"
 #include "lookup/reloadinfo.h"
-#include "lookup/stale.h"
 #include "util/compat.h"
 
 /* A datum's length, and then what is the same for all rows of a type. */
 #define OMITTED_HEADER offsetof(HeapTupleHeaderData, t_infomask2)
+
+/* An entry's extra section, if that is EXTRA_JOIN_WORDS. */
+typedef struct JoinWords
+{
+	uint64 digest;
+	uint32 words[FLEXIBLE_ARRAY_MEMBER]; /* see stamp_word_number() */
+} JoinWords;
+
+/*
+ * Compute the digest that a good entry has.  Returns false if some writer of
+ * the key may be seen differently by another snapshot with the same digest.
+ */
+bool
+entry_read_words(const Request *request, const Lookup *lookup, uint64 *digest)
+{
+	const Definition *definition = request->definition;
+
+	*digest = request->verdict.digest;
+	for (int i = 0; i < definition->key_words_count; i++)
+	{
+		uint64 word = pg_atomic_read_u64(
+			i == 0 ? lookup->word :
+					 key_word(&definition->key_words[i], lookup->hashes));
+
+		if (!stamp_is_settled(word, &request->verdict.bounds,
+							  request->snapshot))
+			return false;
+		*digest = hash_step(*digest, word);
+	}
+	return true;
+}
+
+/* Returns false unless all the words are settled. */
+static bool
+read_join_words(const Request *request, const uint32 *words, int count,
+				uint64 *digest)
+{
+	uint64 sum = 0;
+
+	/* A sum, so that no word waits for the one before it. */
+	for (int i = 0; i < count; i++)
+	{
+		uint64 word = pg_atomic_read_u64(stamp_word_at(words[i]));
+
+		if (!stamp_is_settled(word, &request->verdict.bounds,
+							  request->snapshot))
+			return false;
+		if (word != 0)
+			sum += hash_step(request->reader->key_seed * (2 * (uint64) i + 1),
+							 word);
+	}
+	*digest = sum;
+	return true;
+}
+
+static pg_noinline bool
+joins_are_unchanged(const Request *request, const EntryRef *entry)
+{
+	JoinWords *joins = store_copy_section(entry, SECTION_EXTRA, 0);
+	int count = (int) ((entry->header.extra_size - offsetof(JoinWords, words)) /
+					   sizeof(uint32));
+	uint64 digest;
+
+	return joins && read_join_words(request, joins->words, count, &digest) &&
+		   digest == joins->digest;
+}
+
+/*
+ * May this entry, which is NULL if none was found, be served?  Every way of
+ * reading an entry asks here (invariant 4).  Also sets the lookup's digest.
+ */
+EntryState
+entry_check(const Request *request, Lookup *lookup, const EntryRef *entry)
+{
+	if (unlikely(!entry_read_words(request, lookup, &lookup->digest)))
+		return ENTRY_UNSETTLED;
+	if (!entry)
+		return ENTRY_ABSENT;
+	if (entry->header.digest != lookup->digest ||
+		entry->header.loaded_at < request->not_before ||
+		(entry->header.extra_kind == EXTRA_JOIN_WORDS &&
+		 !joins_are_unchanged(request, entry)))
+		return ENTRY_OUTDATED;
+	return entry_has_expired(&entry->header) ? ENTRY_EXPIRED : ENTRY_VALID;
+}
+
+static inline uint64
+age_of(const EntryHeader *header)
+{
+	return store_time(GetCurrentTimestamp()) - header->loaded_at;
+}
+
+bool
+entry_is_within_hot_ttl(const CacheOptions *options, const EntryHeader *header)
+{
+	/* It is shortened by the same jitter as the entry's ttl was. */
+	return (double) age_of(header) <
+		   (double) options->hot_ttl * header->lifetime / (double) options->ttl;
+}
+
+bool
+entry_is_within_stale_if_error(const CacheOptions *options,
+							   const EntryHeader *header)
+{
+	return age_of(header) < (uint64) header->lifetime + options->stale_if_error;
+}
+
+/* Can the entry never be served again? */
+bool
+entry_is_dead(const CacheOptions *options, const EntryHeader *header)
+{
+	return !entry_is_within_hot_ttl(options, header) &&
+		   !entry_is_within_stale_if_error(options, header);
+}
 
 static inline Size
 packed_size(HeapTupleHeader row)
@@ -172,9 +285,7 @@ add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
 				  (PutRules){.only_replaces = true});
 }
 
-/*
- * False if it has gone, a row that it reaches has changed, or it lacks the
- * form.
+/* For one that entry_check() allows.  False if it has gone, or lacks the form.
  */
 bool
 entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
@@ -182,9 +293,6 @@ entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
 	bool wants_json = request->form == FORM_JSON;
 	bool is_done;
 
-	if (request->definition->analysis.route != NIL &&
-		!joinwords_is_unchanged(request, entry))
-		return false;
 	is_done = entry_is_negative(&entry->header) ||
 			  (wants_json && read_json(request, &lookup->answer, entry));
 	if (!is_done && entry->header.rows_size == 0)
@@ -227,6 +335,30 @@ rules_for(const Request *request)
 					  .is_pinned = options_keep_loaded(options)};
 }
 
+/*
+ * A writer that the snapshot does not see has either stamped already, and then
+ * this returns NULL, or will change the digest.
+ */
+static JoinWords *
+collect_joins(const Request *request, const Lookup *lookup, Size *size)
+{
+	Load load = request_load(request);
+	int count;
+	uint32 *words =
+		joinwords_collect(&load, lookup->values, lookup->hashes, &count);
+	JoinWords *joins;
+
+	if (!words)
+		return NULL;
+	*size = offsetof(JoinWords, words) + sizeof(uint32) * count;
+	joins = palloc(*size);
+	memcpy(joins->words, words, sizeof(uint32) * count);
+	return *size <= PG_UINT16_MAX &&
+				   read_join_words(request, words, count, &joins->digest) ?
+			   joins :
+			   NULL;
+}
+
 /* Returns false if the entry must not be stored. */
 static bool
 add_extra(const Request *request, const Lookup *lookup, EntryHeader *header,
@@ -236,11 +368,13 @@ add_extra(const Request *request, const Lookup *lookup, EntryHeader *header,
 	Size size = 0;
 
 	if (has_joins)
-		sections[SECTION_EXTRA] = joinwords_collect(request, lookup, &size);
+		sections[SECTION_EXTRA] = collect_joins(request, lookup, &size);
 	else if (request->definition->options->uses_workers)
 		sections[SECTION_EXTRA] = reloadinfo_make(request, &size);
 	header->extra_size = size;
-	header->has_upkeep = !has_joins && size > 0;
+	header->extra_kind = size == 0 ? EXTRA_NOTHING :
+						 has_joins ? EXTRA_JOIN_WORDS :
+									 EXTRA_RELOAD_INFO;
 	return !has_joins || sections[SECTION_EXTRA];
 }
 
@@ -268,7 +402,7 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 	rules.is_hot = entry_has_expired(&header);
 	if ((is_negative && options->negative_ttl == 0) ||
 		(rules.is_hot &&
-		 (is_negative || !stale_is_within_hot_ttl(options, &header))))
+		 (is_negative || !entry_is_within_hot_ttl(options, &header))))
 	{
 		/* An older value must not be served in its stead, as a stale one. */
 		if (options->uses_workers && is_negative)
@@ -276,8 +410,8 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 		return false;
 	}
 	if (!pack(request, &lookup->answer,
-			  lookup->wants_rows || !probe_exists(request->reader), &header,
-			  sections))
+			  lookup->wants_rows || !loader_is_cheap(&request->reader->loader),
+			  &header, sections))
 	{
 		request->reader->pending->counts[COUNTER_OVERSIZED]++;
 		return false;

@@ -324,7 +324,7 @@ encode_any(const Request *request, Lookup *lookup)
 						  lookup->values[part]))
 			return false;
 	}
-	if (request->reader->has_variants)
+	if (request->reader->variants.are_many)
 		append(&key, &request->variant, sizeof(request->variant));
 
 	size = key.size;
@@ -360,11 +360,11 @@ encode(const Request *request, Lookup *lookup)
 	lookup->one_hash = integer;
 	lookup->short_key[0] = integer;
 	lookup->short_key[1] = request->variant;
-	lookup->key =
-		(StoreKey){hash_step(reader->key_seed ^ request->variant, integer),
-				   (const char *) lookup->short_key,
-				   reader->has_variants ? 2 * sizeof(uint64) : sizeof(uint64),
-				   reader->cache};
+	lookup->key = (StoreKey){
+		hash_step(reader->key_seed ^ request->variant, integer),
+		(const char *) lookup->short_key,
+		reader->variants.are_many ? 2 * sizeof(uint64) : sizeof(uint64),
+		reader->cache};
 	return true;
 }
 

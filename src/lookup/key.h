@@ -5,8 +5,9 @@
 #ifndef CACHETHRU_KEY_H
 #define CACHETHRU_KEY_H
 
-#include "lookup/lookup.h"
+#include "lookup/request.h"
 
+/* reasons.c states this number. */
 #define MAX_KEY_BYTES 4096
 
 /* How to take one key column from values of one type. */

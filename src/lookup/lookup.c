@@ -2,25 +2,16 @@
  * lookup.c
  *		The one read path.
  *
- * Given a reader's verdict, a hit is: hash the key, read its stamp words, find
- * the entry, compare digests, copy.  Whatever is left goes to miss.c together.
+ * Each key is first tried against the store (hit.c).  Those that are left wait
+ * for a reload if they have an expired copy (stale.c), and the rest are loaded
+ * together (miss.c).
  */
 #include "postgres.h"
 
-#include "access/gin.h"
-#include "utils/rls.h"
-
-#include "load/observer.h"
-#include "load/tempnames.h"
-#include "load/variant.h"
-#include "lookup/entry.h"
-#include "lookup/key.h"
+#include "lookup/hit.h"
 #include "lookup/lookup.h"
 #include "lookup/miss.h"
-#include "lookup/reloadinfo.h"
 #include "lookup/stale.h"
-#include "shmem/filter.h"
-#include "util/compat.h"
 
 /*
  * In a large cache a hit is mostly waiting for memory.  A batch asks for a
@@ -28,221 +19,116 @@
  */
 #define PREFETCH_AHEAD 16
 
-#define MAX_LOOKS 8
-
-/* Returns NULL unless a setting makes the plain query differ from an entry. */
-static inline const char *
-explain_settings(const Analysis *analysis)
+static int
+compare_keys(const ListCell *a, const ListCell *b)
 {
-	if (unlikely(GinFuzzySearchLimit != 0))
-		return "gin_fuzzy_search_limit is set";
-	if (unlikely(compat_restricts_relation_kinds()))
-		return "restrict_nonsystem_relation_kind is set";
+	const StoreKey *left = &((const Lookup *) lfirst(a))->key;
+	const StoreKey *right = &((const Lookup *) lfirst(b))->key;
 
-	/* Its entries may have been loaded under a policy, which is now an error.
-	 */
-	if (unlikely(!row_security) && analysis->reads_unknown)
-		return "row_security is off, and the source calls an opaque function";
-	return NULL;
+	if (left->size != right->size)
+		return left->size - right->size;
+	return memcmp(left->bytes, right->bytes, left->size);
 }
 
-static inline uint64
-variant_of(Reader *reader)
+/* Sets same_as in each. */
+static void
+find_repeats(List *lookups)
 {
-	uint64 variant = variant_of_rows(reader);
+	List *sorted = NIL;
+	ListCell *cell;
 
-	if (reader->definition->analysis.reads_unknown)
-		variant ^= tempnames_digest();
-	return variant;
-}
-
-void
-lookup_begin(Request *request, Reader *reader, Form form, Purpose purpose)
-{
-	static int64 uncounted[COUNTER_ENTRIES];
-	const char *reason = explain_settings(&reader->definition->analysis);
-
-	request->reader = reader;
-	request->definition = reader->definition;
-	request->verdict = reader->verdict;
-	request->snapshot = GetActiveSnapshot();
-	request->form = form;
-	request->purpose = purpose;
-	request->counts =
-		purpose == PURPOSE_SERVE ? reader->pending->counts : uncounted;
-	request->not_before = 0;
-	request->idle_refreshes = 0;
-	request->setter = reader->inputs.role;
-	if (unlikely(reason))
+	foreach(cell, lookups)
 	{
-		request->verdict.may_store = false;
-		request->verdict.bypass_reason = reason;
+		Lookup *lookup = lfirst(cell);
+
+		lookup->same_as = NULL;
+		if (lookup->outcome == COUNTER_MISSES && list_length(lookups) > 1)
+			sorted = lappend(sorted, lookup);
 	}
-	if (unlikely(innermost_observer))
-		observer_note_lookup(&reader->definition->analysis);
-	request->variant = reader->has_variants ? variant_of(reader) : 0;
-	request->json_tag = form == FORM_JSON ? variant_of_json(reader) : 0;
-}
-
-/*
- * Compute the digest that a good entry has.  Returns false if some writer of
- * the key may be seen differently by another snapshot with the same digest.
- */
-bool
-lookup_read_words(const Request *request, const Lookup *lookup, uint64 *digest)
-{
-	const Definition *definition = request->definition;
-
-	*digest = request->verdict.digest;
-	for (int i = 0; i < definition->key_words_count; i++)
+	list_sort(sorted, compare_keys);
+	for (int i = 1, first = 0; i < list_length(sorted); i++)
 	{
-		uint64 word = pg_atomic_read_u64(
-			i == 0 ? lookup->word :
-					 key_word(&definition->key_words[i], lookup->hashes));
-
-		if (!stamp_is_settled(word, &request->verdict.bounds,
-							  request->snapshot))
-			return false;
-		*digest = hash_step(*digest, word);
+		if (compare_keys(list_nth_cell(sorted, first),
+						 list_nth_cell(sorted, i)))
+			first = i;
+		else
+			((Lookup *) list_nth(sorted, i))->same_as = list_nth(sorted, first);
 	}
-	return true;
 }
 
-static inline void
-bypass(Lookup *lookup, const char *reason)
+static void
+answer_repeats(const Request *request, List *lookups)
 {
-	lookup->outcome = COUNTER_BYPASSES;
-	lookup->reason = reason;
-}
+	ListCell *cell;
 
-static inline bool
-rejected_by_filter(const Request *request, Lookup *lookup)
-{
-	bool is_rejected =
-		request->verdict.filter_tag != 0 &&
-		filter_rejects(
-			filter_of(lookup->key.cache), request->verdict.filter_tag,
-			filter_hash(&request->definition->key_words[0], lookup->hashes));
-
-	request->reader->is_flooded = is_rejected;
-	if (!is_rejected)
-		return false;
-	lookup->outcome = COUNTER_BLOOM_REJECTS;
-	return true;
-}
-
-static pg_attribute_always_inline bool
-look_once(const Request *request, Lookup *lookup)
-{
-	EntryRef entry;
-	bool is_found;
-
-	/* Either may wait for memory, so ask the likelier one first. */
-	if (request->reader->is_flooded && rejected_by_filter(request, lookup))
-		return true;
-	is_found = store_find(&lookup->key, &entry);
-	if (!is_found && rejected_by_filter(request, lookup))
-		return true;
-	if (unlikely(!lookup_read_words(request, lookup, &lookup->digest)))
+	foreach(cell, lookups)
 	{
-		bypass(lookup, "the key was written by a transaction that the snapshot "
-					   "does not see");
-		return false;
-	}
-	if (!is_found)
-		return false;
-	if (entry.header.digest != lookup->digest ||
-		entry.header.loaded_at < request->not_before)
-		return rejected_by_filter(request, lookup);
-	if (entry_has_expired(&entry.header))
-		return rejected_by_filter(request, lookup) ||
-			   (request->purpose == PURPOSE_SERVE &&
-				stale_serve(request, lookup, &entry));
+		Lookup *lookup = lfirst(cell);
 
-	/* Converting a row may replace the entry, and so move its slot. */
-	if (likely(request->purpose == PURPOSE_SERVE))
+		if (!lookup->same_as)
+			continue;
+		lookup->answer = lookup->same_as->answer;
+		lookup->outcome = lookup->same_as->outcome;
+		lookup->bypass = lookup->same_as->bypass;
+		lookup->stale_reason = lookup->same_as->stale_reason;
+		request_count(request, lookup, 1);
+	}
+}
+
+static void
+await_reloads(const Request *request, List *lookups, Timing *timing)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	List *answered = stale_await_reloads(request, lookups);
+	ListCell *cell;
+
+	timing->waiting += GetCurrentTimestamp() - started;
+	foreach(cell, answered)
 	{
-		store_touch(&entry);
-		if (unlikely(entry.link.reads == 0))
-			reloadinfo_note_use(request);
+		Lookup *lookup = lfirst(cell);
+
+		request_count(request, lookup, 1);
+		request->counts[COUNTER_MISSES_RELOADED] +=
+			lookup->outcome == COUNTER_MISSES;
+		lookup->is_reloaded = true;
 	}
-	if (!entry_read(request, lookup, &entry))
-		return false;
-	lookup->outcome =
-		lookup->answer.row_count == 0 ? COUNTER_NEGATIVE_HITS : COUNTER_HITS;
-	return true;
 }
 
-/*
- * Workers replace entries that readers must not miss.  So for their caches, a
- * miss counts only if nothing in the store changed while we looked.
- */
-static pg_noinline bool
-look_until_sure(const Request *request, Lookup *lookup)
+/* For the lookups that the store did not answer. */
+static pg_noinline void
+answer_from_source(const Request *request, List *lookups)
 {
-	uint32 changes = store_count_changes(&lookup->key);
+	Timing timing = {.started = GetCurrentTimestamp()};
+	List *expired = NIL;
+	List *to_load = NIL;
+	ListCell *cell;
 
-	for (int looks = 0;
-		 looks < MAX_LOOKS && lookup->outcome == COUNTER_MISSES &&
-		 !lookup->awaits_reload;
-		 looks++)
+	find_repeats(lookups);
+	foreach(cell, lookups)
 	{
-		uint32 before = changes;
+		Lookup *lookup = lfirst(cell);
 
-		if (look_once(request, lookup))
-			return true;
-		changes = store_count_changes(&lookup->key);
-		if (changes == before)
-			break;
+		if (!lookup->same_as && lookup->awaits_reload)
+			expired = lappend(expired, lookup);
 	}
-	return false;
-}
+	if (expired != NIL)
+		await_reloads(request, expired, &timing);
+	foreach(cell, lookups)
+	{
+		Lookup *lookup = lfirst(cell);
 
-/* For a key that is still a miss.  Returns whether it has been answered. */
-bool
-lookup_in_store(const Request *request, Lookup *lookup)
-{
-	return look_once(request, lookup) ||
-		   (request->definition->options->uses_workers &&
-			look_until_sure(request, lookup));
-}
-
-/* Leaves the lookup a miss, with its key encoded, or a bypass. */
-static inline void
-prepare(const Request *request, Lookup *lookup)
-{
-	lookup->outcome = COUNTER_MISSES;
-	lookup->reason = NULL;
-	lookup->answer = (Answer){0};
-	lookup->loaded_at = 0;
-	lookup->wants_rows = lookup->found_no_room = lookup->awaits_reload = false;
-	lookup->has_awaited_reload = lookup->reload_timed_out = false;
-	lookup->is_reloaded = false;
-
-	if (unlikely(request->verdict.bypass_reason))
-		bypass(lookup, request->verdict.bypass_reason);
-	else if (unlikely(lookup->kind == KEY_MATCHES_NOTHING))
-		bypass(lookup, "no row can have this key");
-	else if (unlikely(lookup->kind == KEY_OF_OTHER_TYPE))
-		bypass(lookup, "the key is not of its column's type");
-	else if (unlikely(!key_encode(request, lookup)))
-		bypass(lookup,
-			   "the key is longer than " CppAsString2(MAX_KEY_BYTES) " bytes");
-}
-
-/* Could the key be answered without its source?  This counts no outcome. */
-bool
-lookup_peek(const Request *request, Lookup *lookup)
-{
-	prepare(request, lookup);
-	return lookup->outcome == COUNTER_MISSES &&
-		   lookup_in_store(request, lookup);
+		if (!lookup->same_as && !lookup->is_reloaded)
+			to_load = lappend(to_load, lookup);
+	}
+	miss_answer(request, to_load, &timing);
+	answer_repeats(request, lookups);
+	miss_count_overhead(request, &timing);
 }
 
 static inline bool
 answer_from_store(const Request *request, Lookup *lookup)
 {
-	if (lookup->outcome != COUNTER_MISSES || !lookup_in_store(request, lookup))
+	if (!hit_find(request, lookup))
 		return false;
 	request->counts[lookup->outcome]++;
 	return true;
@@ -262,7 +148,7 @@ answer_batch_from_store(const Request *request, Lookup *lookups, int count)
 		CHECK_FOR_INTERRUPTS();
 		if (ahead < count)
 		{
-			prepare(request, &lookups[ahead]);
+			hit_prepare(request, &lookups[ahead]);
 			if (lookups[ahead].outcome == COUNTER_MISSES)
 				store_prefetch_slot(lookups[ahead].key.hash);
 		}
@@ -284,12 +170,12 @@ lookup_answer(const Request *request, Lookup *lookups, int count)
 		unanswered = answer_batch_from_store(request, lookups, count);
 	else
 	{
-		prepare(request, lookups);
+		hit_prepare(request, lookups);
 		if (!answer_from_store(request, lookups))
 			unanswered = list_make1(lookups);
 	}
 	if (unanswered != NIL)
-		miss_resolve(request, unanswered);
+		answer_from_source(request, unanswered);
 }
 
 /* Answer each key as the plain query would.  The reader must be current. */
@@ -298,6 +184,6 @@ lookup_run(Reader *reader, Form form, Lookup *lookups, int count)
 {
 	Request request;
 
-	lookup_begin(&request, reader, form, PURPOSE_SERVE);
+	request_begin(&request, reader, form, PURPOSE_SERVE);
 	lookup_answer(&request, lookups, count);
 }

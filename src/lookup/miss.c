@@ -11,14 +11,14 @@
 #include "utils/timestamp.h"
 
 #include "load/answer.h"
+#include "load/loader.h"
 #include "load/observer.h"
-#include "load/probe.h"
-#include "load/query.h"
 #include "lookup/entry.h"
+#include "lookup/hit.h"
 #include "lookup/miss.h"
 #include "lookup/savings.h"
-#include "lookup/stale.h"
 #include "shmem/flight.h"
+#include "util/subxact.h"
 
 /* Flights are in the shared lock table; a batch loads further keys without. */
 #define MAX_FLIGHTS 32
@@ -26,54 +26,29 @@
 typedef struct Miss
 {
 	Lookup *lookup;
-	Lookup *same_as; /* an earlier one of the batch, with the same key */
 	Flight flight;
 	bool has_waited;
 	bool stops_waiting;
 } Miss;
 
-/* Where the time of one call went, in microseconds. */
-typedef struct Timing
-{
-	int64 loading;
-	int64 waiting;
-	bool waited_in_vain; /* and then had to load the key after all */
-} Timing;
-
-static int loads_under_way = 0;
-
-/*
- * Is a source running?  It may itself look things up, but must not wait then.
- */
-bool
-miss_is_loading(void)
-{
-	return loads_under_way > 0;
-}
-
-static void
-run_query(const Request *request, List *lookups)
-{
-	loads_under_way++;
-	PG_TRY();
-	{
-		query_load(request, lookups);
-	}
-	PG_FINALLY();
-	{
-		loads_under_way--;
-	}
-	PG_END_TRY();
-}
-
 /* Load each answer, and its JSON if that was asked for.  Stores nothing. */
 void
 miss_read_source(const Request *request, List *lookups)
 {
+	Load load = request_load(request);
+	LoadKey *room = palloc(sizeof(LoadKey) * list_length(lookups));
+	List *keys = NIL;
 	ListCell *cell;
 
-	if (!probe_load(request, lookups))
-		run_query(request, lookups);
+	foreach(cell, lookups)
+	{
+		Lookup *lookup = lfirst(cell);
+
+		*room = (LoadKey){lookup->kind, lookup->values, lookup->types,
+						  &lookup->answer};
+		keys = lappend(keys, room++);
+	}
+	loader_load(&load, keys);
 	foreach(cell, lookups)
 	{
 		Answer *answer = &((Lookup *) lfirst(cell))->answer;
@@ -127,16 +102,8 @@ is_to_be_stored(const Request *request, const Miss *miss)
 		   request->verdict.may_store;
 }
 
-/* For a miss whose result must not be stored. */
 static void
-turn_into_bypass(Lookup *lookup, const char *reason)
-{
-	lookup->outcome = COUNTER_BYPASSES;
-	lookup->reason = reason;
-}
-
-static void
-discard_answers(const Request *request, List *misses, const char *reason)
+discard_answers(const Request *request, List *misses, BypassReason reason)
 {
 	ListCell *cell;
 
@@ -146,14 +113,14 @@ discard_answers(const Request *request, List *misses, const char *reason)
 
 		if (!is_to_be_stored(request, miss))
 			continue;
-		turn_into_bypass(miss->lookup, reason);
+		request_count(request, miss->lookup, -1);
+		lookup_bypass(miss->lookup, reason);
+		request_count(request, miss->lookup, 1);
 
 		/* Readers would go on asking workers to reload the entry that is there.
 		 */
 		if (request->purpose == PURPOSE_RELOAD)
 			store_remove(&miss->lookup->key, store_time(GetCurrentTimestamp()));
-		request->counts[COUNTER_MISSES]--;
-		request->counts[COUNTER_BYPASSES]++;
 		flight_end(&miss->flight, false);
 	}
 }
@@ -174,7 +141,7 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 
 		if (!is_to_be_stored(request, miss))
 			continue;
-		if (may_store && lookup_read_words(request, lookup, &digest) &&
+		if (may_store && entry_read_words(request, lookup, &digest) &&
 			digest == lookup->digest)
 			can_be_stored = entry_write(request, lookup, load_started);
 
@@ -184,28 +151,6 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 			flight_fail(&miss->flight);
 		flight_end(&miss->flight, can_be_stored);
 	}
-}
-
-/*
- * Is the error being handled a cancel or statement_timeout of this backend?  A
- * remote server's has the same SQLSTATE, but is a failure of the source.
- */
-bool
-miss_is_own_cancel(MemoryContext context)
-{
-	MemoryContext caller;
-	ErrorData *error;
-	bool is_own;
-
-	if (geterrcode() != ERRCODE_QUERY_CANCELED)
-		return false;
-	caller = MemoryContextSwitchTo(context);
-	error = CopyErrorData();
-	is_own =
-		error->funcname && strcmp(error->funcname, "ProcessInterrupts") == 0;
-	FreeErrorData(error);
-	MemoryContextSwitchTo(caller);
-	return is_own;
 }
 
 /* If the source fails, tell those who wait for these flights. */
@@ -224,7 +169,7 @@ load_for_waiters(const Request *request, List *lookups, List *flights,
 	{
 		ListCell *cell;
 
-		foreach(cell, miss_is_own_cancel(context) ? NIL : flights)
+		foreach(cell, error_is_own_cancel(context) ? NIL : flights)
 			flight_fail(lfirst(cell));
 		PG_RE_THROW();
 	}
@@ -272,7 +217,7 @@ load(const Request *request, List *misses, Timing *timing)
 			miss->has_waited || lookup->has_awaited_reload;
 
 		/* Even for a NULL key, a missing privilege is an error. */
-		request->counts[lookup->outcome]++;
+		request_count(request, lookup, 1);
 		if (lookup->kind != KEY_MATCHES_NOTHING ||
 			!request->verdict.is_permitted)
 			lookups = lappend(lookups, lookup);
@@ -299,16 +244,16 @@ typedef enum Step
 static Step
 look_again(const Request *request, Miss *miss)
 {
-	if (!lookup_in_store(request, miss->lookup))
+	if (!hit_find(request, miss->lookup))
 		return STEP_LOAD;
-	request->counts[miss->lookup->outcome]++;
+	request_count(request, miss->lookup, 1);
 	return STEP_DONE;
 }
 
 static bool
 may_wait(const Miss *miss)
 {
-	return !miss->stops_waiting && !miss_is_loading() &&
+	return !miss->stops_waiting && !loader_is_running() &&
 		   !flight_has_failed(&miss->flight);
 }
 
@@ -378,32 +323,15 @@ await(const Request *request, List *misses, Timing *timing)
 	}
 }
 
-static void
-await_reloads(const Request *request, List *lookups, Timing *timing)
-{
-	TimestampTz started = GetCurrentTimestamp();
-	List *answered = stale_await_reloads(request, lookups);
-	ListCell *cell;
-
-	timing->waiting += GetCurrentTimestamp() - started;
-	foreach(cell, answered)
-	{
-		Lookup *lookup = lfirst(cell);
-
-		request->counts[lookup->outcome]++;
-		request->counts[COUNTER_MISSES_RELOADED] +=
-			lookup->outcome == COUNTER_MISSES;
-		lookup->is_reloaded = true;
-	}
-}
-
 /*
  * A reader would have run the source anyway, and waiting for another's load
  * takes no longer than that.  Warm-ups and workers are paid for by later hits.
  */
-static void
-count_overhead(const Request *request, const Timing *timing, int64 elapsed)
+void
+miss_count_overhead(const Request *request, const Timing *timing)
 {
+	int64 elapsed = GetCurrentTimestamp() - timing->started;
+
 	if (request->purpose == PURPOSE_SERVE)
 		elapsed -= timing->loading;
 	if (!timing->waited_in_vain)
@@ -411,90 +339,28 @@ count_overhead(const Request *request, const Timing *timing, int64 elapsed)
 	request->reader->pending->counts[COUNTER_OVERHEAD] += elapsed;
 }
 
-static int
-compare_keys(const ListCell *a, const ListCell *b)
+/* Answer and count misses and bypasses.  No two misses have the same key. */
+void
+miss_answer(const Request *request, List *lookups, Timing *timing)
 {
-	const StoreKey *left = &((const Miss *) lfirst(a))->lookup->key;
-	const StoreKey *right = &((const Miss *) lfirst(b))->lookup->key;
-
-	if (left->size != right->size)
-		return left->size - right->size;
-	return memcmp(left->bytes, right->bytes, left->size);
-}
-
-static void
-find_repeats(Miss *misses, int count)
-{
-	List *sorted = NIL;
-
-	for (int i = 0; i < count; i++)
-	{
-		if (misses[i].lookup->outcome == COUNTER_MISSES)
-			sorted = lappend(sorted, &misses[i]);
-	}
-	list_sort(sorted, compare_keys);
-	for (int i = 1, first = 0; i < list_length(sorted); i++)
-	{
-		if (compare_keys(list_nth_cell(sorted, first),
-						 list_nth_cell(sorted, i)))
-			first = i;
-		else
-			((Miss *) list_nth(sorted, i))->same_as =
-				((Miss *) list_nth(sorted, first))->lookup;
-	}
-}
-
-/* Answer and count lookups that are misses or bypasses. */
-pg_noinline void
-miss_resolve(const Request *request, List *lookups)
-{
-	TimestampTz started = GetCurrentTimestamp();
-	Timing timing = {0};
-	int count = list_length(lookups);
-	Miss *misses = palloc0(sizeof(Miss) * count);
-	const char *blindness =
+	BypassReason blindness =
 		observer_explain_blindness(&request->definition->analysis);
-	List *expired = NIL;
+	Miss *misses = palloc0(sizeof(Miss) * list_length(lookups));
 	List *pending = NIL;
+	ListCell *cell;
 
-	for (int i = 0; i < count; i++)
+	foreach(cell, lookups)
 	{
-		misses[i].lookup = list_nth(lookups, i);
-		misses[i].stops_waiting = cachethru_wait_timeout == 0;
-		if (misses[i].lookup->outcome == COUNTER_MISSES)
-			misses[i].flight.hash = misses[i].lookup->key.hash;
-	}
-	if (count > 1)
-		find_repeats(misses, count);
-	for (int i = 0; i < count; i++)
-	{
-		if (!misses[i].same_as && misses[i].lookup->awaits_reload)
-			expired = lappend(expired, misses[i].lookup);
-	}
-	if (expired != NIL)
-		await_reloads(request, expired, &timing);
-	for (int i = 0; i < count; i++)
-	{
-		Lookup *lookup = misses[i].lookup;
+		Miss *miss = &misses[foreach_current_index(cell)];
 
-		if (misses[i].same_as || lookup->is_reloaded)
-			continue;
-		if (blindness && lookup->outcome == COUNTER_MISSES)
-			turn_into_bypass(lookup, blindness);
-		pending = lappend(pending, &misses[i]);
+		miss->lookup = lfirst(cell);
+		miss->stops_waiting = cachethru_wait_timeout == 0;
+		if (miss->lookup->outcome == COUNTER_MISSES && blindness)
+			lookup_bypass(miss->lookup, blindness);
+		else if (miss->lookup->outcome == COUNTER_MISSES)
+			miss->flight.hash = miss->lookup->key.hash;
+		pending = lappend(pending, miss);
 	}
-
-	while ((pending = run_round(request, pending, &timing)) != NIL)
-		await(request, pending, &timing);
-
-	for (int i = 0; i < count; i++)
-	{
-		if (!misses[i].same_as)
-			continue;
-		misses[i].lookup->answer = misses[i].same_as->answer;
-		misses[i].lookup->outcome = misses[i].same_as->outcome;
-		misses[i].lookup->reason = misses[i].same_as->reason;
-		request->counts[misses[i].lookup->outcome]++;
-	}
-	count_overhead(request, &timing, GetCurrentTimestamp() - started);
+	while ((pending = run_round(request, pending, timing)) != NIL)
+		await(request, pending, timing);
 }

@@ -8,7 +8,8 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
@@ -21,32 +22,44 @@ role_or_caller(Oid role)
 	return OidIsValid(role) ? role : GetUserId();
 }
 
-static bool
-may_select(const RelationUse *use)
+/* A range table entry for a relation that is locked but not scanned. */
+RangeTblEntry *
+privileges_make_entry(Oid relid)
 {
-	Oid role = role_or_caller(use->role);
-	int member = -1;
+	RangeTblEntry *entry = makeNode(RangeTblEntry);
 
-	if (pg_class_aclcheck(use->relid, role, ACL_SELECT) == ACLCHECK_OK)
-		return true;
-	if (pg_attribute_aclcheck_all(use->relid, role, ACL_SELECT, ACLMASK_ANY) !=
-		ACLCHECK_OK)
-		return false;
+	entry->rtekind = RTE_RELATION;
+	entry->relid = relid;
+	entry->relkind = get_rel_relkind(relid);
+	entry->rellockmode = AccessShareLock;
+	entry->eref = makeAlias("cachethru", NIL);
+	return entry;
+}
 
-	while ((member = bms_next_member(use->columns, member)) >= 0)
-	{
-		AttrNumber attno =
-			(AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
-		AclResult result =
-			attno == InvalidAttrNumber ?
-				pg_attribute_aclcheck_all(use->relid, role, ACL_SELECT,
-										  ACLMASK_ALL) :
-				pg_attribute_aclcheck(use->relid, attno, role, ACL_SELECT);
+/* Add the entry by which the plain query would have this use checked. */
+void
+privileges_add_entry(const RelationUse *use, List **range_table,
+					 List **permissions)
+{
+	RangeTblEntry *entry = privileges_make_entry(use->relid);
+	CompatPermission *permission = compat_add_permission(permissions, entry);
 
-		if (result != ACLCHECK_OK)
-			return false;
-	}
-	return true;
+	permission->requiredPerms = ACL_SELECT;
+	permission->checkAsUser = use->role;
+	permission->selectedCols = bms_copy(use->columns);
+	*range_table = lappend(*range_table, entry);
+}
+
+static bool
+may_read_relations(const Analysis *analysis)
+{
+	List *range_table = NIL;
+	List *permissions = NIL;
+	ListCell *cell;
+
+	foreach(cell, analysis->relation_uses)
+		privileges_add_entry(lfirst(cell), &range_table, &permissions);
+	return compat_has_permissions(range_table, permissions);
 }
 
 static bool
@@ -61,11 +74,8 @@ has_privileges(const Analysis *analysis)
 		aclcheck_error(usage, OBJECT_SCHEMA,
 					   get_namespace_name(analysis->source.schema));
 
-	foreach(cell, analysis->relation_uses)
-	{
-		if (!may_select(lfirst(cell)))
-			return false;
-	}
+	if (!may_read_relations(analysis))
+		return false;
 	foreach(cell, analysis->function_uses)
 	{
 		const FunctionUse *use = lfirst(cell);
@@ -77,27 +87,26 @@ has_privileges(const Analysis *analysis)
 	return true;
 }
 
-/* Returns NULL if the caller may, and otherwise says why not. */
-const char *
-privileges_explain(Reader *reader)
+/* Returns BYPASS_NONE if the caller may. */
+BypassReason
+privileges_check(const Definition *definition, PrivilegeMemo *memo)
 {
-	const Analysis *analysis = &reader->definition->analysis;
+	const Analysis *analysis = &definition->analysis;
 	uint64 changes = catalog_changes->all;
 	ListCell *cell;
 
 	/* Its relations may be gone, in which case it is about to be replaced. */
-	if (!reader->definition->is_valid)
-		return "the source has changed";
+	if (!definition->is_valid)
+		return BYPASS_UNSEEN_DDL;
 
-	if (reader->checked_role != GetUserId() ||
-		reader->checked_changes != changes)
+	if (memo->role != GetUserId() || memo->changes != changes)
 	{
-		reader->has_privileges = has_privileges(analysis);
-		reader->checked_role = GetUserId();
-		reader->checked_changes = changes;
+		memo->are_held = has_privileges(analysis);
+		memo->role = GetUserId();
+		memo->changes = changes;
 	}
-	if (!reader->has_privileges)
-		return "the caller lacks a privilege that the source may need";
+	if (!memo->are_held)
+		return BYPASS_PRIVILEGE;
 
 	foreach(cell, analysis->relation_uses)
 	{
@@ -105,7 +114,7 @@ privileges_explain(Reader *reader)
 
 		if (use->has_row_security &&
 			check_enable_rls(use->relid, use->role, true) == RLS_ENABLED)
-			return "row security applies";
+			return BYPASS_ROW_SECURITY;
 	}
-	return NULL;
+	return BYPASS_NONE;
 }

@@ -5,8 +5,23 @@
 #ifndef CACHETHRU_PRIVILEGES_H
 #define CACHETHRU_PRIVILEGES_H
 
-#include "lookup/reader.h"
+#include "nodes/parsenodes.h"
 
-extern const char *privileges_explain(Reader *reader);
+#include "define/definition.h"
+#include "util/reasons.h"
+
+/* The last check, which holds for that role until a catalog changes. */
+typedef struct PrivilegeMemo
+{
+	Oid role;
+	uint64 changes;
+	bool are_held;
+} PrivilegeMemo;
+
+extern BypassReason privileges_check(const Definition *definition,
+									 PrivilegeMemo *memo);
+extern RangeTblEntry *privileges_make_entry(Oid relid);
+extern void privileges_add_entry(const RelationUse *use, List **range_table,
+								 List **permissions);
 
 #endif

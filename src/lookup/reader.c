@@ -13,18 +13,13 @@
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
-#include "define/cleanups.h"
-#include "invalidate/notes.h"
-#include "load/variant.h"
-#include "lookup/privileges.h"
+#include "lookup/bypass.h"
 #include "lookup/reader.h"
 #include "shmem/filter.h"
 #include "util/compat.h"
 
 /* Under a stream of invalidations, bypass rather than analyze for ever. */
 #define MAX_ATTEMPTS 4
-
-#define DEFINITION_CHANGED "the source has changed since the snapshot was taken"
 
 static Reader *
 create_reader(Definition *definition)
@@ -35,7 +30,8 @@ create_reader(Definition *definition)
 
 	reader->definition = definition;
 	reader->key_seed = hash_step(segment_seed, definition->source->id);
-	variant_init(reader);
+	reader->loader.definition = definition;
+	variant_init(&reader->variants, &definition->analysis);
 	MemoryContextSwitchTo(caller);
 
 	if (!segment_attached && !have_warned)
@@ -150,68 +146,8 @@ take_in_ddl(Reader *reader, Snapshot snapshot)
 	return true;
 }
 
-static bool
-any_locked_for_writing(List *relations)
-{
-	ListCell *cell;
-
-	foreach(cell, relations)
-	{
-		if (compat_holds_lock(lfirst_oid(cell), RowExclusiveLock))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Goes by locks, because our trigger may fire too late: RETURNING or an earlier
- * trigger can see a write first.  A savepoint's rollback undoes both together.
- */
-static const char *
-explain_own_writes(const Definition *definition)
-{
-	const Analysis *analysis = &definition->analysis;
-
-	if (!xact_state->has_written &&
-		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		return NULL;
-	if (IsParallelWorker())
-		return "a parallel worker cannot tell what its transaction has written";
-	if (any_locked_for_writing(analysis->relations) ||
-		any_locked_for_writing(analysis->related))
-		return "this transaction has written to the source";
-	if ((analysis->reads_unknown || analysis->reads_foreign) &&
-		(xact_state->has_written ||
-		 GetCurrentCommandId(false) != FirstCommandId))
-		return "this transaction has written something that the source may read";
-	if (xact_state->may_have_own_ddl)
-		return "this transaction may have changed the catalogs";
-	if (cleanups_has_invalidated(definition->source->id))
-		return "this transaction has invalidated the cache";
-	return NULL;
-}
-
-static const char *
-explain_standing_bypass(const Definition *definition, CacheSlot cache,
-						Snapshot snapshot, const SnapshotBounds *bounds)
-{
-	if (definition->bypass_reason)
-		return definition->bypass_reason;
-	if (cache.generation == 0)
-		return "there are more caches than cachethru.memory allows";
-	if (snapshot->takenDuringRecovery)
-		return definition->options->is_exact ?
-				   "replayed writes fire no triggers, so an exact cache "
-				   "cannot work on a standby" :
-				   NULL;
-	if (!stamps_cover(bounds))
-		return "a transaction from before the server started is still open; "
-			   "see pg_prepared_xacts";
-	return NULL;
-}
-
-/* Why the cache is bypassed for everyone, or NULL. */
-const char *
+/* Why the cache is bypassed for everyone, if it is. */
+BypassReason
 reader_standing_bypass(const Definition *definition)
 {
 	Snapshot snapshot = GetActiveSnapshot();
@@ -221,35 +157,24 @@ reader_standing_bypass(const Definition *definition)
 
 	if (segment_attached && !registry_is_current(cache))
 		cache = registry_claim(definition->source->id);
-	return explain_standing_bypass(definition, cache, snapshot, &bounds);
+	return bypass_for_cache(definition, cache, snapshot, &bounds);
 }
 
-static const char *
-explain_bypass(Reader *reader, Snapshot snapshot, const char *access_problem)
+/* Also sets the verdict's digest, if the cache may be used. */
+static BypassReason
+find_bypass(Reader *reader, Snapshot snapshot, BypassReason access)
 {
-	const Verdict *verdict = &reader->verdict;
-	const char *reason;
+	const SnapshotBounds *bounds = &reader->verdict.bounds;
+	BypassReason reason = bypass_for_caller(reader->definition, reader->cache,
+											snapshot, bounds, access);
 
-	if (!cachethru_enabled)
-		return "cachethru.enabled is off";
-	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
-		return "the snapshot is not an ordinary one";
-	if ((reason = explain_standing_bypass(reader->definition, reader->cache,
-										  snapshot, &verdict->bounds)))
-		return reason;
-	if (access_problem)
-		return access_problem;
-	if (IsolationIsSerializable())
-		return "a serializable transaction must lock what it reads";
-	if ((reason = explain_own_writes(reader->definition)))
+	if (reason)
 		return reason;
 	if (!take_in_ddl(reader, snapshot))
-		return DEFINITION_CHANGED;
-	if (!stamp_is_settled(reader->inputs.whole_word, &verdict->bounds,
-						  snapshot))
-		return "the cache was invalidated by a transaction that the snapshot "
-			   "does not see";
-	return NULL;
+		return BYPASS_UNSEEN_DDL;
+	if (!stamp_is_settled(reader->inputs.whole_word, bounds, snapshot))
+		return BYPASS_UNSEEN_INVALIDATION;
+	return BYPASS_NONE;
 }
 
 /* A TTL entry's age counts from the start of the transaction that loads it. */
@@ -292,7 +217,7 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 	const Definition *definition = reader->definition;
 	VerdictInputs *now = &reader->inputs;
 	Verdict *verdict = &reader->verdict;
-	const char *access_problem;
+	BypassReason access;
 
 	/* Until the epoch is set at the end, an error leaves no verdict behind. */
 	*now = (VerdictInputs){.xmin = snapshot->xmin,
@@ -310,12 +235,11 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 	}
 	attach_counters(reader);
 
-	access_problem = privileges_explain(reader);
-	*verdict = (Verdict){.is_permitted = access_problem == NULL,
+	access = privileges_check(definition, &reader->privileges);
+	*verdict = (Verdict){.is_permitted = access == BYPASS_NONE,
 						 .bounds = stamp_bounds(snapshot)};
-	verdict->bypass_reason = explain_bypass(reader, snapshot, access_problem);
-	verdict->may_store =
-		!verdict->bypass_reason && load_could_be_stored(reader);
+	verdict->bypass = find_bypass(reader, snapshot, access);
+	verdict->may_store = !verdict->bypass && load_could_be_stored(reader);
 	verdict->digest = hash_step(verdict->digest, now->whole_word);
 
 	reader->verdict_number = ++verdict_count;
@@ -347,7 +271,7 @@ reader_try_open(Oid relid)
 	}
 	if (!reader->definition->is_valid)
 	{
-		reader->verdict = (Verdict){.bypass_reason = DEFINITION_CHANGED};
+		reader->verdict = (Verdict){.bypass = BYPASS_UNSEEN_DDL};
 		reader->inputs.epoch = 0;
 	}
 	return reader;
@@ -373,7 +297,7 @@ reader_open_uncached(Oid relid, List *key_attnos)
 {
 	Reader *reader = create_reader(definition_uncached(relid, key_attnos));
 
-	reader->verdict.bypass_reason = DEFINITION_CHANGED;
+	reader->verdict.bypass = BYPASS_UNSEEN_DDL;
 	reader->pending = pendingcounts_open(reader->cache);
 	return reader;
 }

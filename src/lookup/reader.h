@@ -6,17 +6,20 @@
 #define CACHETHRU_READER_H
 
 #include "access/xact.h"
+#include "load/load.h"
 #include "utils/snapmgr.h"
 
 #include "define/definition.h"
+#include "load/variant.h"
+#include "lookup/privileges.h"
 #include "settings.h"
 #include "shmem/pendingcounts.h"
 
 /* What holds for one cache under one snapshot and role. */
 typedef struct Verdict
 {
-	const char *bypass_reason; /* NULL if the cache may be used */
-	bool is_permitted;		   /* the caller may read all of the source */
+	BypassReason bypass; /* none if the cache may be used */
+	bool is_permitted;	 /* the caller may read all of the source */
 	bool may_store;
 	SnapshotBounds bounds;
 	uint64 digest; /* of the definition, and the words that all keys share */
@@ -49,14 +52,6 @@ typedef struct DdlReading
 	uint64 filter_tag;
 } DdlReading;
 
-/* Some settings, their values when last read, and the digest of those. */
-typedef struct SettingsMemo
-{
-	int traits; /* which settings; see types.h */
-	StringInfoData values;
-	uint64 digest;
-} SettingsMemo;
-
 /* The read path's state for one definition, and in its memory. */
 typedef struct Reader
 {
@@ -74,29 +69,18 @@ typedef struct Reader
 	/* The DDL words as they were when this backend had caught up with them. */
 	DdlReading absorbed;
 
-	/* Privileges as last checked. */
-	Oid checked_role;
-	uint64 checked_changes;
-	bool has_privileges;
-
-	bool has_variants;
-	SettingsMemo variant;
-	SettingsMemo json_tag;
-
-	/* Set up as they are needed. */
+	PrivilegeMemo privileges;
+	Variants variants;
+	Loader loader;
+	struct SourceFacts *facts; /* for transparent reads; set up when needed */
 	List *key_inputs;
-	struct ScanPath *probe;
-	List *steps;
-	double expected_bytes;
-	struct SourceFacts *facts; /* for transparent reads */
-	struct Plans *plans;
 } Reader;
 
 extern bool reader_lock(Oid relid);
 extern Reader *reader_try_open(Oid relid);
 extern Reader *reader_open(Oid relid);
 extern Reader *reader_open_uncached(Oid relid, List *key_attnos);
-extern const char *reader_standing_bypass(const Definition *definition);
+extern BypassReason reader_standing_bypass(const Definition *definition);
 
 /*
  * Does the verdict still hold?  A Reader's pointer is good until its

@@ -55,7 +55,7 @@ reloadinfo_make(const Request *request, Size *size)
 	appendBinaryStringInfo(&buffer, (char *) &fixed,
 						   offsetof(ReloadInfo, text));
 	append_string(&buffer, "");
-	foreach(cell, variant_setting_names(request->reader))
+	foreach(cell, variant_setting_names(&request->reader->variants))
 	{
 		const char *value = GetConfigOption(lfirst(cell), true, false);
 
@@ -86,7 +86,7 @@ reloadinfo_note_use(const Request *request)
 ReloadInfo *
 reloadinfo_read(const EntryRef *entry)
 {
-	return entry->header.has_upkeep ?
+	return entry->header.extra_kind == EXTRA_RELOAD_INFO ?
 			   store_copy_section(entry, SECTION_EXTRA, 0) :
 			   NULL;
 }

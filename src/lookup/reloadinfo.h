@@ -5,7 +5,7 @@
 #ifndef CACHETHRU_RELOADINFO_H
 #define CACHETHRU_RELOADINFO_H
 
-#include "lookup/lookup.h"
+#include "lookup/request.h"
 
 /* The SECTION_EXTRA of an entry of a TTL cache. */
 typedef struct ReloadInfo

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "lookup/lookup.h"
+#include "lookup/request.h"
 #include "lookup/savings.h"
 
 /* What it takes to look for a key, and to copy its entry out. */

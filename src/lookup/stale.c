@@ -1,8 +1,8 @@
 /*
  * stale.c
- *		Serving an entry past its ttl: hot_ttl and stale_if_error.
+ *		Waiting for the reload of an entry that stale_if_error may serve.
  *
- * In both cases a worker reloads the key, because a reader cannot always catch
+ * A worker reloads the key, because a reader cannot always catch
  * the source's error: a remote server that dies in the middle of a load fails
  * the whole transaction, and before 17 a parallel plan allows no
  * subtransaction.  But a reader never queues for a worker.  If none is free, it
@@ -14,7 +14,7 @@
 #include "miscadmin.h"
 #include "utils/timeout.h"
 
-#include "lookup/entry.h"
+#include "lookup/hit.h"
 #include "lookup/miss.h"
 #include "lookup/reloadinfo.h"
 #include "lookup/stale.h"
@@ -33,81 +33,6 @@ typedef struct OwnReload
 
 static volatile sig_atomic_t has_timed_out;
 
-static inline uint64
-age_of(const EntryHeader *header)
-{
-	return store_time(GetCurrentTimestamp()) - header->loaded_at;
-}
-
-bool
-stale_is_within_hot_ttl(const CacheOptions *options, const EntryHeader *header)
-{
-	/* It is shortened by the same jitter as the entry's ttl was. */
-	return (double) age_of(header) <
-		   (double) options->hot_ttl * header->lifetime / (double) options->ttl;
-}
-
-static bool
-is_within_stale_if_error(const CacheOptions *options, const EntryHeader *header)
-{
-	return age_of(header) < (uint64) header->lifetime + options->stale_if_error;
-}
-
-/* Can the entry never be served again? */
-bool
-stale_is_dead(const CacheOptions *options, const EntryHeader *header)
-{
-	return !stale_is_within_hot_ttl(options, header) &&
-		   !is_within_stale_if_error(options, header);
-}
-
-static bool
-has_failed_since_asked(const Lookup *lookup, const ReloadInfo *info)
-{
-	return lookup->has_awaited_reload &&
-		   info->retry_at > store_time(lookup->reload_asked_at);
-}
-
-/*
- * For an entry that is valid but has expired.  Returns whether it was served.
- * If not, awaits_reload says whether stale_await_reloads() should follow.
- */
-pg_noinline bool
-stale_serve(const Request *request, Lookup *lookup, const EntryRef *entry)
-{
-	const CacheOptions *options = request->definition->options;
-	const EntryHeader *header = &entry->header;
-	ReloadInfo *info =
-		entry_is_negative(header) ? NULL : reloadinfo_read(entry);
-	bool is_hot = entry->link.reads >= cachethru_k &&
-				  stale_is_within_hot_ttl(options, header);
-	const char *reason = NULL;
-	bool is_backing_off;
-
-	if (!info || !(is_hot || is_within_stale_if_error(options, header)))
-		return false;
-	is_backing_off = reloadinfo_is_backing_off(info);
-	if (info->failures > 0 &&
-		(is_hot || is_backing_off || has_failed_since_asked(lookup, info)))
-		reason = info->text;
-	else if (is_hot)
-		reason = "the entry is hot, and is being reloaded";
-	else if (lookup->reload_timed_out)
-		reason = "the source did not answer within cachethru.stale_timeout";
-
-	/* Read it first, or the worker may replace it beneath us. */
-	if (reason && !entry_read(request, lookup, entry))
-		return false;
-	if (!is_backing_off && !lookup->has_awaited_reload && reason)
-		jobs_request_reload(lookup->key.cache, lookup->key.hash);
-
-	lookup->awaits_reload = !reason;
-	lookup->reason = reason;
-	if (reason)
-		lookup->outcome = COUNTER_STALE_HITS;
-	return reason != NULL;
-}
-
 /* This runs as a signal handler.  A cancel that came first is the user's. */
 static void
 cancel_own_reload(void)
@@ -123,8 +48,18 @@ static bool
 run_own_reload(void *argument)
 {
 	OwnReload *reload = argument;
+	const Request *request = &reload->request;
+	Timing timing = {.started = GetCurrentTimestamp()};
+	List *to_load = NIL;
 
-	lookup_answer(&reload->request, reload->lookups, reload->count);
+	for (int i = 0; i < reload->count; i++)
+	{
+		hit_prepare(request, &reload->lookups[i]);
+		if (!hit_find(request, &reload->lookups[i]))
+			to_load = lappend(to_load, &reload->lookups[i]);
+	}
+	miss_answer(request, to_load, &timing);
+	miss_count_overhead(request, &timing);
 	return true;
 }
 
@@ -174,7 +109,7 @@ attempt_until(OwnReload *reload, TimestampTz deadline)
 
 		MemoryContextSwitchTo(context);
 		if (geterrcode() != ERRCODE_QUERY_CANCELED ||
-			(!is_ours && miss_is_own_cancel(context)))
+			(!is_ours && error_is_own_cancel(context)))
 			PG_RE_THROW();
 
 		/* Any other cancel is a remote server's, and so the source's error. */
@@ -199,10 +134,7 @@ static void
 copy_outcome(Lookup *lookup, const Lookup *reloaded)
 {
 	if (reloaded->outcome == COUNTER_BYPASSES)
-	{
-		lookup->outcome = COUNTER_BYPASSES;
-		lookup->reason = reloaded->reason;
-	}
+		lookup_bypass(lookup, reloaded->bypass);
 	lookup->answer = reloaded->answer;
 	lookup->loaded_at = reloaded->loaded_at;
 	lookup->lifetime = reloaded->lifetime;
@@ -210,7 +142,7 @@ copy_outcome(Lookup *lookup, const Lookup *reloaded)
 
 /*
  * Do a worker's job.  Returns whether that answered the lookups.  If not, a
- * timeout, or the failure of a lone key, is noted for stale_serve() to find.
+ * timeout, or the failure of a lone key, is noted for hit.c to find.
  */
 static bool
 reload_without_worker(const Request *request, List *lookups)
@@ -247,7 +179,7 @@ static bool
 look_after_reload(const Request *request, Lookup *lookup)
 {
 	lookup->awaits_reload = false;
-	if (!lookup_in_store(request, lookup))
+	if (!hit_find(request, lookup))
 		return false;
 
 	/* The reader had to wait for the load, so it is no hit. */

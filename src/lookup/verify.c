@@ -13,7 +13,8 @@
 #include "utils/memutils.h"
 
 #include "load/answer.h"
-#include "load/plans.h"
+#include "load/loader.h"
+#include "lookup/bypass.h"
 #include "lookup/entry.h"
 #include "lookup/key.h"
 #include "lookup/miss.h"
@@ -61,9 +62,7 @@ read_servable(Request *request, const StoreKey *key, Lookup *lookup)
 
 	if (!key_decode(request, key, lookup) ||
 		!store_find(&lookup->key, &entry) ||
-		!lookup_read_words(request, lookup, &lookup->digest) ||
-		entry.header.digest != lookup->digest ||
-		entry_has_expired(&entry.header))
+		entry_check(request, lookup, &entry) != ENTRY_VALID)
 		return false;
 	request->form = entry.header.rows_size > 0 ? FORM_ROWS : FORM_JSON;
 	return entry_read(request, lookup, &entry);
@@ -76,16 +75,17 @@ verify_entries(Reader *reader, DifferenceCallback report, void *argument)
 	Request request;
 	ListCell *cell;
 
-	lookup_begin(&request, reader, FORM_JSON, PURPOSE_SERVE);
-	if (request.verdict.bypass_reason)
+	request_begin(&request, reader, FORM_JSON, PURPOSE_SERVE);
+	if (request.verdict.bypass)
 	{
 		ereport(NOTICE, (errmsg("no entry can be served: %s",
-								request.verdict.bypass_reason)));
+								bypass_describe(request.verdict.bypass,
+												request.definition))));
 		return;
 	}
 
 	/* A plan that had led a load astray would agree with its entries. */
-	plans_forget(reader);
+	loader_forget_plans(&reader->loader);
 
 	key_context = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru verify", ALLOCSET_DEFAULT_SIZES);

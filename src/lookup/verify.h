@@ -5,7 +5,7 @@
 #ifndef CACHETHRU_VERIFY_H
 #define CACHETHRU_VERIFY_H
 
-#include "lookup/lookup.h"
+#include "lookup/request.h"
 
 typedef void (*DifferenceCallback)(const Lookup *cached, const Answer *actual,
 								   void *argument);

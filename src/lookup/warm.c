@@ -11,7 +11,9 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
+#include "lookup/bypass.h"
 #include "lookup/key.h"
+#include "lookup/lookup.h"
 #include "lookup/warm.h"
 #include "shmem/progress.h"
 
@@ -35,7 +37,7 @@ open_reader(Warming *warming)
 {
 	Reader *reader = reader_open(warming->relid);
 
-	if (!reader->has_privileges && reader->definition->is_valid)
+	if (!reader->privileges.are_held && reader->definition->is_valid)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -47,8 +49,9 @@ open_reader(Warming *warming)
 	if (warming->must_stop)
 		ereport(NOTICE,
 				(errmsg("nothing can be stored: %s",
-						reader->verdict.bypass_reason ?
-							reader->verdict.bypass_reason :
+						reader->verdict.bypass ?
+							bypass_describe(reader->verdict.bypass,
+											reader->definition) :
 							"the age of this transaction's data is unknown")));
 	return reader;
 }
@@ -73,7 +76,7 @@ warm_batch(Warming *warming, Lookup *lookups, int count)
 	TimestampTz started = GetCurrentTimestamp();
 	Request request;
 
-	lookup_begin(&request, open_reader(warming), FORM_ROWS, PURPOSE_WARM);
+	request_begin(&request, open_reader(warming), FORM_ROWS, PURPOSE_WARM);
 	if (!warming->must_stop)
 		lookup_answer(&request, lookups, count);
 	for (int i = 0; i < count && request.verdict.may_store; i++)

@@ -5,7 +5,7 @@
 #ifndef CACHETHRU_WARM_H
 #define CACHETHRU_WARM_H
 
-#include "lookup/lookup.h"
+#include "lookup/request.h"
 
 extern int64 warm_keys(Oid relid, Lookup *lookups, int count);
 extern int64 warm_all(Oid relid);

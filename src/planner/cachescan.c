@@ -11,7 +11,9 @@
 #include "utils/lsyscache.h"
 
 #include "load/answer.h"
+#include "lookup/hit.h"
 #include "lookup/key.h"
+#include "lookup/lookup.h"
 #include "planner/oversized.h"
 #include "planner/staleness.h"
 #include "planner/transparent.h"
@@ -162,16 +164,16 @@ make_keys(CacheScanState *state, Reader *reader, ExprContext *context,
 static void
 begin_request(Request *request, Reader *reader, Purpose purpose)
 {
-	lookup_begin(request, reader, FORM_ROWS, purpose);
+	request_begin(request, reader, FORM_ROWS, purpose);
 	if (!reader->definition->options->is_exact && !staleness_is_accepted())
-		request->verdict.bypass_reason =
-			"the statement is not an application's own read";
+		request->verdict.bypass = BYPASS_NOT_APPLICATION;
 }
 
 static bool
 is_costly_miss(const Request *request, Lookup *lookup, int flags)
 {
-	if (lookup_peek(request, lookup))
+	hit_prepare(request, lookup);
+	if (hit_find(request, lookup))
 		return false;
 	return (flags & SCAN_HITS_ONLY) || (lookup->outcome == COUNTER_MISSES &&
 										oversized_skip(lookup->key.hash));
@@ -228,6 +230,7 @@ transparent_declines(const CustomScan *scan, ParamListInfo parameters,
 {
 	int flags = scan_integer(scan, SCAN_FLAGS);
 	bool needs_hits;
+	Lookup declined;
 	Request request;
 
 	if (stops_early && (flags & SCAN_READS_ON))
@@ -237,12 +240,15 @@ transparent_declines(const CustomScan *scan, ParamListInfo parameters,
 		return false;
 
 	begin_request(&request, open_reader(scan), PURPOSE_WARM);
-	if (!(needs_hits && request.verdict.bypass_reason) &&
+	if (!(needs_hits && request.verdict.bypass) &&
 		!(((flags & (SCAN_HITS_ONLY | SCAN_KEY_LIST)) || oversized_any()) &&
 		  (may_raise_error((Node *) scan->custom_exprs, NULL) ||
 		   keys_are_costly(&request, scan, flags, parameters))))
 		return false;
-	request.reader->pending->counts[COUNTER_BYPASSES]++;
+	request.counts = request.reader->pending->counts;
+	lookup_bypass(&declined, request.verdict.bypass ? request.verdict.bypass :
+													  BYPASS_PLAIN_IS_CHEAPER);
+	request_count(&request, &declined, 1);
 	return true;
 }
 

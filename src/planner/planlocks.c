@@ -23,6 +23,7 @@
 #include "utils/varlena.h"
 
 #include "define/definition.h"
+#include "lookup/privileges.h"
 #include "planner/planlocks.h"
 #include "util/compat.h"
 
@@ -128,28 +129,6 @@ planlocks_forbid_workers(void)
 		current_planning->forbids_workers = true;
 }
 
-/* A range table entry for a relation that is locked but not scanned. */
-RangeTblEntry *
-planlocks_make_entry(Oid relid)
-{
-	RangeTblEntry *entry = makeNode(RangeTblEntry);
-
-	entry->rtekind = RTE_RELATION;
-	entry->relid = relid;
-	entry->relkind = get_rel_relkind(relid);
-	entry->rellockmode = AccessShareLock;
-	entry->eref = makeAlias("cachethru", NIL);
-	return entry;
-}
-
-static RangeTblEntry *
-add_entry(PlannedStmt *plan, Oid relid)
-{
-	plan->rtable = lappend(plan->rtable, planlocks_make_entry(relid));
-	plan->relationOids = lappend_oid(plan->relationOids, relid);
-	return llast(plan->rtable);
-}
-
 static void
 add_source(PlannedStmt *plan, const Planning *planning,
 		   const Analysis *analysis)
@@ -157,22 +136,19 @@ add_source(PlannedStmt *plan, const Planning *planning,
 	List *unchecked = relations_to_lock(planning, analysis);
 	ListCell *cell;
 
+	plan->relationOids = list_concat(plan->relationOids, unchecked);
 	foreach(cell, analysis->relation_uses)
 	{
 		const RelationUse *use = lfirst(cell);
-		CompatPermission *permission;
 
 		if (use->is_in_function)
 			continue;
-		permission = compat_add_permission(&plan->permInfos,
-										   add_entry(plan, use->relid));
-		permission->requiredPerms = ACL_SELECT;
-		permission->checkAsUser = use->role;
-		permission->selectedCols = bms_copy(use->columns);
+		privileges_add_entry(use, &plan->rtable, compat_plan_permissions(plan));
 		unchecked = list_delete_oid(unchecked, use->relid);
 	}
 	foreach(cell, unchecked)
-		add_entry(plan, lfirst_oid(cell));
+		plan->rtable =
+			lappend(plan->rtable, privileges_make_entry(lfirst_oid(cell)));
 }
 
 /* planlocks_end() must follow, after an error too. */

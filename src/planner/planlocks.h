@@ -31,6 +31,5 @@ extern bool planlocks_allow_new_snapshot(const Query *query);
 extern void planlocks_note_source(const Analysis *analysis);
 extern bool planlocks_cover_all(const Analysis *analysis);
 extern void planlocks_forbid_workers(void);
-extern RangeTblEntry *planlocks_make_entry(Oid relid);
 
 #endif

@@ -279,7 +279,7 @@ begins_with_create(const char *statement)
 static void
 add_to_range_table(Query *query, Oid relid)
 {
-	RangeTblEntry *entry = planlocks_make_entry(relid);
+	RangeTblEntry *entry = privileges_make_entry(relid);
 
 	if (!source_is_cacheable_kind(entry->relkind))
 		return;

@@ -15,7 +15,7 @@
 #include "tcop/pquery.h"
 #include "utils/fmgrprotos.h"
 
-#include "lookup/miss.h"
+#include "load/loader.h"
 #include "planner/staleness.h"
 
 /* Commands under way whose effects may last. */
@@ -35,7 +35,7 @@ staleness_is_accepted(void)
 	/* Deferred triggers run at commit, outside any command. */
 	return MyBackendType == B_BACKEND && lasting_commands == 0 &&
 		   DatumGetInt32(pg_trigger_depth(no_arguments)) == 0 &&
-		   !InSecurityRestrictedOperation() && !miss_is_loading();
+		   !InSecurityRestrictedOperation() && !loader_is_running();
 }
 
 /* EXPLAIN ANALYZE can create a table with no utility command of its own. */

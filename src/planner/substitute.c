@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 
-#include "lookup/miss.h"
+#include "load/loader.h"
 #include "planner/planlocks.h"
 #include "planner/transparent.h"
 #include "util/compat.h"
@@ -91,7 +91,7 @@ may_take_part(const Query *query, int options)
 		   !(options &
 			 (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)) &&
 		   query->querySource == QSRC_ORIGINAL && !IsolationIsSerializable() &&
-		   !miss_is_loading() && ActiveSnapshotSet() && !IsInParallelMode();
+		   !loader_is_running() && ActiveSnapshotSet() && !IsInParallelMode();
 }
 
 /* The plan that a client's statement would have with no cache. */

@@ -30,6 +30,18 @@ pendingcounts_open(CacheSlot cache)
 	return pending;
 }
 
+static void
+flush_range(PendingCounts *pending, bool is_current, Counter first, Counter end)
+{
+	for (Counter counter = first; counter < end; counter++)
+	{
+		if (is_current && pending->counts[counter] != 0)
+			registry_add(pending->cache.number, counter,
+						 pending->counts[counter]);
+		pending->counts[counter] = 0;
+	}
+}
+
 void
 pendingcounts_flush(void)
 {
@@ -37,13 +49,13 @@ pendingcounts_flush(void)
 	{
 		bool is_current = registry_is_current(pending->cache);
 
-		for (Counter counter = 0; counter < COUNTER_ENTRIES; counter++)
-		{
-			if (is_current && pending->counts[counter] != 0)
-				registry_add(pending->cache.number, counter,
-							 pending->counts[counter]);
-			pending->counts[counter] = 0;
-		}
+		/* Most transactions can skip these, which are most of the counters. */
+		if (pending->counts[COUNTER_BYPASSES] != 0)
+			flush_range(pending, is_current, COUNTER_REASONS,
+						COUNTER_LAST_REASON + 1);
+		flush_range(pending, is_current, 0, COUNTER_REASONS);
+		flush_range(pending, is_current, COUNTER_LAST_REASON + 1,
+					COUNTER_ENTRIES);
 	}
 }
 

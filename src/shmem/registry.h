@@ -7,6 +7,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "util/reasons.h"
 #include "util/sourceid.h"
 
 typedef enum Counter
@@ -25,6 +26,10 @@ typedef enum Counter
 	COUNTER_EVICTIONS,
 	COUNTER_OVERSIZED,
 	COUNTER_LOADED_KEYS,
+
+	/* Bypasses by their reason: add the BypassReason to the first of these. */
+	COUNTER_REASONS,
+	COUNTER_LAST_REASON = COUNTER_REASONS + BYPASS_REASON_COUNT - 1,
 
 	/* For time_saved.  Times are in microseconds. */
 	COUNTER_OVERHEAD,		 /* time that plain queries would not have taken */

@@ -27,10 +27,21 @@ typedef enum Section
 {
 	SECTION_ROWS,
 	SECTION_JSON,
-	SECTION_EXTRA /* a JoinWords if it is exact, and otherwise an ReloadInfo */
+	SECTION_EXTRA
 } Section;
 
 #define SECTION_COUNT 3
+
+/* What the extra section holds.  The store only passes this on. */
+typedef enum ExtraKind
+{
+	EXTRA_NOTHING,
+	EXTRA_JOIN_WORDS, /* see entry.c */
+	EXTRA_RELOAD_INFO /* see reloadinfo.h */
+} ExtraKind;
+
+#define KEY_SIZE_BITS 13
+StaticAssertDecl(MAX_KEY_SIZE < 1 << KEY_SIZE_BITS, "a key's size must fit");
 
 /* An entry is this header, then the key, then the sections. */
 typedef struct EntryHeader
@@ -42,8 +53,8 @@ typedef struct EntryHeader
 	uint32 rows_size;
 	uint32 json_size;
 	uint16 extra_size;
-	uint16 key_size : 14;
-	uint16 has_upkeep : 1; /* these two are for the caller */
+	uint16 key_size : KEY_SIZE_BITS;
+	uint16 extra_kind : 2; /* an ExtraKind; these two are for the caller */
 	uint16 has_one_row : 1;
 } EntryHeader;
 

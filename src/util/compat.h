@@ -54,6 +54,9 @@ typedef RTEPermissionInfo CompatPermission;
 #define compat_permission(query, rte) \
 	getRTEPermissionInfo((query)->rteperminfos, rte)
 #define compat_add_permission(list, rte) addRTEPermissionInfo(list, rte)
+#define compat_plan_permissions(plan) (&(plan)->permInfos)
+#define compat_has_permissions(range_table, permissions) \
+	ExecCheckPermissions(range_table, permissions, false)
 #define compat_owns_relation(relid, role) \
 	object_ownercheck(RelationRelationId, relid, role)
 #define compat_owns_database(database, role) \
@@ -81,6 +84,9 @@ typedef RangeTblEntry CompatPermission;
 #define COMPAT_CHECK_PERMS_ARGS permissions, report
 #define compat_permission(query, rte) (rte)
 #define compat_add_permission(list, rte) (rte)
+#define compat_plan_permissions(plan) NULL
+#define compat_has_permissions(range_table, permissions) \
+	ExecCheckRTPerms(range_table, false)
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define compat_owns_database(database, role) \
 	pg_database_ownercheck(database, role)

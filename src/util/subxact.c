@@ -46,3 +46,25 @@ subxact_try(SubxactStep step, void *argument)
 		ReThrowError(error);
 	return error;
 }
+
+/*
+ * Is the error being handled a cancel or statement_timeout of this backend?  A
+ * remote server's has the same SQLSTATE, but is a failure of the source.
+ */
+bool
+error_is_own_cancel(MemoryContext context)
+{
+	MemoryContext caller;
+	ErrorData *error;
+	bool is_own;
+
+	if (geterrcode() != ERRCODE_QUERY_CANCELED)
+		return false;
+	caller = MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	is_own =
+		error->funcname && strcmp(error->funcname, "ProcessInterrupts") == 0;
+	FreeErrorData(error);
+	MemoryContextSwitchTo(caller);
+	return is_own;
+}

@@ -9,5 +9,6 @@
 typedef bool (*SubxactStep)(void *argument);
 
 extern ErrorData *subxact_try(SubxactStep step, void *argument);
+extern bool error_is_own_cancel(MemoryContext context);
 
 #endif

@@ -12,9 +12,10 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "lookup/entry.h"
 #include "lookup/key.h"
+#include "lookup/lookup.h"
 #include "lookup/reloadinfo.h"
-#include "lookup/stale.h"
 #include "util/runas.h"
 #include "worker/worker.h"
 
@@ -32,7 +33,7 @@ typedef struct Reloading
 
 	/* The entry at hand; with no key, the one that the owner would get. */
 	StoreKey *key;
-	EntryHeader header;
+	EntryRef entry;
 	ReloadInfo *info;
 	uint8 idle_refreshes;
 } Reloading;
@@ -72,12 +73,10 @@ load_as_reader(Reloading *reloading)
 {
 	Lookup lookup;
 	Request request;
-	uint64 digest;
 
-	lookup_begin(&request,
-				 reader_open(source_id_relation(reloading->job->source)),
-				 FORM_ROWS, PURPOSE_RELOAD);
-	request.not_before = reloading->started;
+	request_begin(&request,
+				  reader_open(source_id_relation(reloading->job->source)),
+				  FORM_ROWS, PURPOSE_RELOAD);
 	request.idle_refreshes = reloading->idle_refreshes;
 	if (reloading->info)
 		request.setter = reloading->info->setter;
@@ -99,9 +98,11 @@ load_as_reader(Reloading *reloading)
 			return;
 	}
 	else if (!key_decode(&request, reloading->key, &lookup) ||
-			 !lookup_read_words(&request, &lookup, &digest) ||
-			 digest != reloading->header.digest)
+			 entry_check(&request, &lookup, &reloading->entry) < ENTRY_EXPIRED)
 		return;
+
+	/* Another process may have loaded it since the job began. */
+	request.not_before = reloading->started;
 	lookup_answer(&request, &lookup, 1);
 }
 
@@ -137,7 +138,7 @@ reload(Reloading *reloading)
 
 	/* The old value must not outlive the right to read it. */
 	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
-		store_remove(reloading->key, reloading->header.loaded_at);
+		store_remove(reloading->key, reloading->entry.header.loaded_at);
 	else
 		reloadinfo_record_failure(reloading->key, error->message,
 								  reloading->options.ttl);
@@ -149,7 +150,7 @@ find_entry(Reloading *reloading, StoreKey *key, EntryRef *entry)
 	reloading->key = key;
 	if (!key || !store_find(key, entry))
 		return false;
-	reloading->header = entry->header;
+	reloading->entry = *entry;
 	reloading->info = reloadinfo_read(entry);
 	return reloading->info && !reloadinfo_is_backing_off(reloading->info);
 }
@@ -188,7 +189,7 @@ refresh_entry(Reloading *reloading, StoreKey *key)
 		return reloading->info != NULL;
 
 	/* Keyless entries are pinned, so eviction would never clear these away. */
-	if (stale_is_dead(&reloading->options, &entry.header))
+	if (entry_is_dead(&reloading->options, &entry.header))
 	{
 		store_remove(key, entry.header.loaded_at);
 		return false;

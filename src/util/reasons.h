@@ -1,0 +1,67 @@
+/*
+ * reasons.h
+ *		Why a lookup bypasses the cache.
+ */
+#ifndef CACHETHRU_REASONS_H
+#define CACHETHRU_REASONS_H
+
+typedef enum BypassReason
+{
+	BYPASS_NONE,
+
+	/* For everyone. */
+	BYPASS_DISABLED,
+	BYPASS_DEFINITION,
+	BYPASS_NO_SLOT,
+	BYPASS_STANDBY,
+	BYPASS_OLD_PREPARED,
+
+	/* The caller and its transaction. */
+	BYPASS_PRIVILEGE,
+	BYPASS_ROW_SECURITY,
+	BYPASS_ODD_SNAPSHOT,
+	BYPASS_SERIALIZABLE,
+	BYPASS_PARALLEL_WORKER,
+	BYPASS_OWN_WRITE,
+	BYPASS_ANY_OWN_WRITE,
+	BYPASS_OWN_DDL,
+	BYPASS_OWN_INVALIDATION,
+
+	/* A change that the snapshot does not see. */
+	BYPASS_UNSEEN_DDL,
+	BYPASS_UNSEEN_INVALIDATION,
+	BYPASS_UNSEEN_WRITE,
+
+	/* Settings. */
+	BYPASS_FUZZY_SEARCH,
+	BYPASS_RESTRICTED_KINDS,
+	BYPASS_ROW_SECURITY_OFF,
+
+	/* The key. */
+	BYPASS_IMPOSSIBLE_KEY,
+	BYPASS_KEY_TYPE,
+	BYPASS_KEY_LENGTH,
+
+	/* What a load was seen to do; see observer.c. */
+	BYPASS_LOAD_WROTE,
+	BYPASS_LOAD_COMMAND,
+	BYPASS_LOAD_CALL,
+	BYPASS_LOAD_TEMPORARY,
+	BYPASS_LOAD_ROW_SECURITY,
+	BYPASS_LOAD_ROLE,
+	BYPASS_LOAD_PARALLEL,
+	BYPASS_LOAD_NESTED,
+	BYPASS_LOAD_OUTDATED,
+	BYPASS_LOAD_UNOBSERVABLE,
+
+	/* Transparent reads. */
+	BYPASS_NOT_APPLICATION,
+	BYPASS_PLAIN_IS_CHEAPER
+} BypassReason;
+
+#define BYPASS_REASON_COUNT (BYPASS_PLAIN_IS_CHEAPER + 1)
+
+extern const char *reason_text(BypassReason reason);
+extern const char *reason_advice(BypassReason reason);
+
+#endif
