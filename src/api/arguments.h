@@ -10,12 +10,6 @@
 #include "lookup/key.h"
 #include "util/compat.h"
 
-/*
- * How plansupport.c marks a call that is all that its statement reads.  The
- * field only guides deparsing, which knows no special syntax for our functions.
- */
-#define ONLY_READ_FORMAT COERCE_SQL_SYNTAX
-
 /* What one place in a query remembers between its calls, in fn_extra. */
 typedef struct CallSite
 {

@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -40,28 +41,29 @@ lock_own_source(FunctionCallInfo fcinfo, const char *function)
 	return relid;
 }
 
+/* Fills in the key's columns in the index's order, and returns how many. */
 static int
 primary_key(Relation source, AttrNumber *attnos)
 {
-	ListCell *cell;
+	Oid constraint;
+	Form_pg_index index;
+	int count;
 
-	foreach(cell, RelationGetIndexList(source))
-	{
-		Form_pg_index index = (Form_pg_index) GETSTRUCT(SearchSysCacheCopy1(
-			INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell))));
+	/* RelationGetPrimaryKeyIndex() would miss a deferrable key. */
+	if (!get_primary_key_attnos(RelationGetRelid(source), true, &constraint))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("\"%s\" has no primary key",
+					RelationGetRelationName(source)),
+			 errhint("Name the key's columns, as in key => 'user_id', or pass "
+					 "key => '' to cache the whole result as one entry.")));
 
-		if (!index->indisprimary)
-			continue;
-		memcpy(attnos, index->indkey.values,
-			   sizeof(AttrNumber) * Min(index->indnkeyatts, MAX_KEY_COLUMNS));
-		return Min(index->indnkeyatts, MAX_KEY_COLUMNS);
-	}
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		 errmsg("\"%s\" has no primary key", RelationGetRelationName(source)),
-		 errhint("Name the key's columns, as in key => 'user_id', or pass "
-				 "key => '' to cache the whole result as one entry.")));
+	index = (Form_pg_index) GETSTRUCT(SearchSysCacheCopy1(
+		INDEXRELID, ObjectIdGetDatum(get_constraint_index(constraint))));
+	count = Min(index->indnkeyatts, MAX_KEY_COLUMNS);
+	memcpy(attnos, index->indkey.values, sizeof(AttrNumber) * count);
+	return count;
 }
 
 /* As the key option takes them, in double quotes where they need those. */

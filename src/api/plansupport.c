@@ -16,10 +16,10 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "api/arguments.h"
 #include "define/definition.h"
 #include "planner/planlocks.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 COMPAT_SQL_FUNCTION(cachethru_plan_read);
 
@@ -113,7 +113,6 @@ cachethru_plan_read(PG_FUNCTION_ARGS)
 	SupportRequestSimplify *request =
 		(SupportRequestSimplify *) PG_GETARG_POINTER(0);
 	const Analysis *analysis;
-	PlannerGlobal *plan;
 	FuncExpr *marked = NULL;
 
 	/* An expression that is planned on its own has no statement. */
@@ -121,19 +120,17 @@ cachethru_plan_read(PG_FUNCTION_ARGS)
 		!request->root->parse)
 		PG_RETURN_POINTER(NULL);
 
-	plan = request->root->glob;
 	if (is_only_read(request->root->parse, request->fcall->funcid) &&
 		planlocks_allow_new_snapshot(request->root->parse))
 	{
 		marked = copyObject(request->fcall);
-		marked->funcformat = ONLY_READ_FORMAT;
+		unpromised_mark_call(marked);
 	}
 	analysis =
 		add_to_plan(request->root, lock_source(linitial(request->fcall->args)));
 	if (!analysis || !is_parallel_safe(analysis))
 	{
-		plan->parallelModeOK = plan->parallelModeNeeded = false;
-		plan->maxParallelHazard = PROPARALLEL_UNSAFE;
+		unpromised_stop_planning_workers(request->root->glob);
 		planlocks_forbid_workers();
 	}
 	PG_RETURN_POINTER(marked);

@@ -16,6 +16,7 @@
 #include "lookup/bypass.h"
 #include "lookup/lookup.h"
 #include "planner/rowtypes.h"
+#include "util/unpromised.h"
 
 COMPAT_SQL_FUNCTION(cachethru_get_json);
 COMPAT_SQL_FUNCTION(cachethru_get_row);
@@ -41,11 +42,11 @@ typedef void (*AnswerSink)(const Lookup *lookups, int count, void *result);
 static pg_noinline Datum
 call_again(FunctionCallInfo fcinfo)
 {
-	const FuncExpr *call = (FuncExpr *) fcinfo->flinfo->fn_expr;
 	Datum result;
 
-	latelocks_push_new_snapshot(call && IsA(call, FuncExpr) &&
-								call->funcformat == ONLY_READ_FORMAT);
+	/* plansupport.c marks a call that is all that its statement reads. */
+	latelocks_push_new_snapshot(
+		unpromised_is_marked_call(fcinfo->flinfo->fn_expr));
 	((CallSite *) fcinfo->flinfo->fn_extra)->epoch = 0;
 	result = FunctionCallInvoke(fcinfo);
 	PopActiveSnapshot();

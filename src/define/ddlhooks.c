@@ -11,7 +11,6 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/objectaccess.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_rewrite.h"
@@ -132,15 +131,6 @@ database_to_clear(Node *statement)
 	return "template1";
 }
 
-static bool
-has_createdb(void)
-{
-	HeapTuple role =
-		SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(GetUserId()));
-
-	return role && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
-}
-
 static void
 clear_database(const char *name, bool is_copy)
 {
@@ -151,7 +141,7 @@ clear_database(const char *name, bool is_copy)
 	if (tuple &&
 		(has_privs_of_role(GetUserId(),
 						   ((Form_pg_database) GETSTRUCT(tuple))->datdba) ||
-		 (is_copy && has_createdb())))
+		 (is_copy && compat_have_createdb_privilege())))
 		jobs_clear_database(database);
 }
 

@@ -19,6 +19,7 @@
 #include "define/tablelocks.h"
 #include "util/compat.h"
 #include "util/subxact.h"
+#include "util/unpromised.h"
 
 /* Tries double from this up to half of deadlock_timeout. */
 #define FIRST_TRY_MS 50
@@ -71,20 +72,20 @@ try_locks(void *argument)
 
 	PG_TRY();
 	{
-		DeadlockTimeout = DEADLOCK_CHECK_MS;
 		for (; try->granted < list_length(try->requests); try->granted++)
 		{
 			LockRequest *request = list_nth(try->requests, try->granted);
 
-			LockTimeout = 1 + (int) TimestampDifferenceMilliseconds(
-								  GetCurrentTimestamp(), deadline);
+			unpromised_set_lock_timeouts(
+				1 + (int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+														  deadline),
+				DEADLOCK_CHECK_MS);
 			LockRelationOid(request->relid, request->mode);
 		}
 	}
 	PG_FINALLY();
 	{
-		LockTimeout = lock_timeout;
-		DeadlockTimeout = deadlock_timeout;
+		unpromised_set_lock_timeouts(lock_timeout, deadlock_timeout);
 	}
 	PG_END_TRY();
 	return true;

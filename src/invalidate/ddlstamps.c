@@ -17,7 +17,6 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_conversion.h"
 #include "catalog/pg_opclass.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_transform.h"
 #include "catalog/pg_ts_config.h"
 #include "catalog/pg_ts_dict.h"
@@ -33,6 +32,7 @@
 #include "invalidate/ddlstamps.h"
 #include "invalidate/words.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 #include "util/xactstate.h"
 
 /*
@@ -140,7 +140,6 @@ ddlstamps_stamp(bool is_prepare)
 {
 	SharedInvalidationMessage *messages;
 	StampWord **words;
-	bool init_file_changed;
 	int message_count;
 	int count = 0;
 
@@ -149,12 +148,11 @@ ddlstamps_stamp(bool is_prepare)
 	 * early.  Neither it nor ANALYZE changes any result.
 	 */
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		(MyProc->statusFlags & PROC_IN_VACUUM) || AmAutoVacuumWorkerProcess() ||
+		unpromised_is_hidden_from_snapshots() || AmAutoVacuumWorkerProcess() ||
 		xact_state->only_analyzed)
 		return;
 
-	message_count =
-		xactGetCommittedInvalidationMessages(&messages, &init_file_changed);
+	message_count = unpromised_pending_invalidations(&messages);
 	if (message_count == 0)
 		return;
 	list_sort(dropped_temporaries, list_oid_cmp);
@@ -190,8 +188,7 @@ ddlstamps_commit_prepared(void)
 static void
 land(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
 {
-	if (phase != RESOURCE_RELEASE_AFTER_LOCKS ||
-		CurrentResourceOwner != TopTransactionResourceOwner)
+	if (!unpromised_has_sent_invalidations(phase))
 		return;
 	if (flying_count > 0)
 		stamps_end_ddl(flying_words, flying_count);
@@ -209,7 +206,7 @@ ddlstamps_note_object(Oid catalog)
 	for (Size i = 0; i < lengthof(rare_catalogs); i++)
 	{
 		if (rare_catalogs[i] == catalog)
-			CacheInvalidateCatalog(OperatorRelationId);
+			unpromised_announce_catalog_change();
 	}
 }
 

@@ -15,8 +15,8 @@
 #include "utils/rel.h"
 
 #include "analyze/rowkey.h"
+#include "analyze/source.h"
 #include "analyze/watch.h"
-#include "define/options.h"
 #include "invalidate/notes.h"
 #include "invalidate/rowtrigger.h"
 #include "invalidate/words.h"

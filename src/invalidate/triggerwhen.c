@@ -20,6 +20,7 @@
 #include "invalidate/rowtrigger.h"
 #include "invalidate/triggerwhen.h"
 #include "util/extension.h"
+#include "util/unpromised.h"
 
 typedef struct Condition
 {
@@ -55,9 +56,7 @@ add_conditions(ResultRelInfo *target, MemoryContext context)
 								  .evalfunc = note_and_decline},
 								 {trigger, target->ri_RelationDesc, NULL}};
 
-		/* The text means "always", and is parsed only if there is no state. */
-		target->ri_TrigWhenExprs[i] = &condition->state;
-		trigger->tgqual = "<>";
+		unpromised_set_trigger_condition(target, i, &condition->state);
 	}
 }
 

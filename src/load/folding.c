@@ -19,13 +19,13 @@
 #include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "tcop/tcopprot.h"
 #include "utils/syscache.h"
 
 #include "load/folding.h"
 #include "load/observer.h"
 #include "load/variant.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 /* The text of the statement that is being planned, or NULL. */
 static const char *planned_text;
@@ -62,7 +62,7 @@ is_planning_load(void)
 static bool
 may_be_planning_function(void)
 {
-	return planned_text != debug_query_string && !is_planning_load();
+	return !unpromised_is_client_text(planned_text) && !is_planning_load();
 }
 
 static pg_noinline void
@@ -119,8 +119,8 @@ folding_get_plan(CachedPlanSource *source, ParamListInfo parameters,
 	}
 	PG_FINALLY();
 	{
-		if (load_has_folded && source->gplan)
-			source->gplan->is_valid = false;
+		if (load_has_folded)
+			unpromised_invalidate_plan(source);
 		load = outer_load;
 		load_has_folded = outer_has_folded;
 	}

@@ -33,6 +33,7 @@
 #include "load/observer.h"
 #include "shmem/flight.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 Observer *innermost_observer;
 
@@ -261,14 +262,13 @@ forget_kept_call(void *argument)
 
 /*
  * We hear of a call when its expression is initialized, not each time it runs.
- * PL/pgSQL initializes a simple expression once for each transaction, in a
- * child of TopTransactionContext, and a later load may run that expression.
+ * PL/pgSQL initializes a simple expression once for each transaction, and a
+ * later load may run that expression.
  */
 void
 observer_note_call(Oid function)
 {
-	bool is_kept =
-		MemoryContextGetParent(CurrentMemoryContext) == TopTransactionContext;
+	bool is_kept = unpromised_expression_is_kept();
 
 	if (!(is_kept || is_observed()) || !involves_session(function))
 		return;

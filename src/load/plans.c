@@ -22,6 +22,7 @@
 #include "load/variant.h"
 #include "shmem/hash.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 typedef struct KeptQuery
 {
@@ -103,17 +104,6 @@ prepare_many_keys(const Analysis *analysis)
 		1, &array_type);
 }
 
-/* As an invalidation message does, so it is safe while the query runs. */
-static void
-invalidate(CachedPlanSource *source)
-{
-	if (!source)
-		return;
-	source->is_valid = false;
-	if (source->gplan)
-		source->gplan->is_valid = false;
-}
-
 /* Has analysis seen all that the query will hold?  It sees no policies. */
 static bool
 is_analyzed(const Load *load)
@@ -165,7 +155,7 @@ revalidate(KeptQuery *kept, const Load *load)
 	if (load->loader->definition->analysis.frozen_in_bodies ==
 			FROZEN_ANYTHING ||
 		inputs != kept->planned_under)
-		invalidate(kept->source);
+		unpromised_invalidate_query(kept->source);
 	kept->planned_under = inputs;
 	return kept->source;
 }
@@ -224,7 +214,7 @@ plans_get(const Load *load, CachedPlanSource *source, ParamListInfo parameters,
 		planshape_suits_any_key(linitial(plan->stmt_list)))
 		return plan;
 	ReleaseCachedPlan(plan, owner);
-	source->cursor_options |= CURSOR_OPT_CUSTOM_PLAN;
+	unpromised_force_custom_plans(source);
 	return get_plan(load, source, parameters, owner);
 }
 
@@ -232,6 +222,10 @@ plans_get(const Load *load, CachedPlanSource *source, ParamListInfo parameters,
 void
 plans_forget(Loader *loader)
 {
-	invalidate(plans_of(loader)->one_key.source);
-	invalidate(plans_of(loader)->many_keys.source);
+	Plans *plans = plans_of(loader);
+
+	if (plans->one_key.source)
+		unpromised_invalidate_query(plans->one_key.source);
+	if (plans->many_keys.source)
+		unpromised_invalidate_query(plans->many_keys.source);
 }

@@ -21,6 +21,7 @@
 #include "shmem/jobs.h"
 #include "util/compat.h"
 #include "util/subxact.h"
+#include "util/unpromised.h"
 
 /* A reload that the reader does itself. */
 typedef struct OwnReload
@@ -40,8 +41,7 @@ cancel_own_reload(void)
 	if (QueryCancelPending)
 		return;
 	has_timed_out = true;
-	QueryCancelPending = true;
-	InterruptPending = true;
+	unpromised_request_cancel();
 }
 
 static bool
@@ -73,7 +73,7 @@ stop_timer(TimeoutId timer)
 	has_fired = has_timed_out;
 	has_timed_out = false;
 	if (has_fired && !get_timeout_indicator(STATEMENT_TIMEOUT, false))
-		QueryCancelPending = false;
+		unpromised_withdraw_cancel();
 	return has_fired;
 }
 

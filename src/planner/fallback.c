@@ -13,14 +13,11 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "tcop/pquery.h"
 #include "utils/memutils.h"
 
 #include "load/planshape.h"
 #include "planner/transparent.h"
-
-/* How the server names the portals of EXECUTE and of PL/pgSQL's loops. */
-#define GENERATED_PORTAL_PREFIX "<unnamed portal "
+#include "util/unpromised.h"
 
 void
 transparent_keep_query(PlannedStmt *plan, Query *query, bool is_generic)
@@ -37,17 +34,6 @@ transparent_keep_query(PlannedStmt *plan, Query *query, bool is_generic)
 									list_make1_int(is_generic));
 }
 
-/* Such a portal is a cursor: read in parts, and updated WHERE CURRENT OF. */
-static bool
-starts_named_portal(const QueryDesc *query)
-{
-	return ActivePortal && ActivePortal->status == PORTAL_DEFINED &&
-		   list_member_ptr(ActivePortal->stmts, query->plannedstmt) &&
-		   ActivePortal->name[0] != '\0' &&
-		   strncmp(ActivePortal->name, GENERATED_PORTAL_PREFIX,
-				   strlen(GENERATED_PORTAL_PREFIX)) != 0;
-}
-
 /* SELECT INTO and SQL functions stop at the first row, as LIMIT 1 does. */
 static bool
 may_stop_early(const QueryDesc *query)
@@ -61,8 +47,10 @@ suits(const CustomScan *scan, const QueryDesc *query)
 {
 	int flags = scan_integer(scan, SCAN_FLAGS);
 
+	/* Such a portal is a cursor: read in parts, and updated WHERE CURRENT OF.
+	 */
 	if ((flags & (SCAN_UPDATABLE | SCAN_MANY_ROWS)) &&
-		starts_named_portal(query))
+		unpromised_starts_named_portal(query->plannedstmt))
 		return false;
 	if ((flags & SCAN_MANY_ROWS) && may_stop_early(query))
 		return false;
@@ -142,7 +130,7 @@ choose_plan(QueryDesc *query)
 	{
 		if (!suits(lfirst(cell), query))
 		{
-			query->plannedstmt = ordinary_plan(linitial(scans), query);
+			unpromised_swap_plan(query, ordinary_plan(linitial(scans), query));
 			return;
 		}
 	}

@@ -26,6 +26,7 @@
 #include "lookup/privileges.h"
 #include "planner/planlocks.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 /* With more, locking them all would cost more than the plain query does. */
 #define MAX_PARTITIONS 32
@@ -177,8 +178,8 @@ planlocks_finish_plan(const Planning *planning, PlannedStmt *plan)
 	foreach(cell, planning->sources)
 		add_source(plan, planning, lfirst(cell));
 
-	/* A Gather that was planned before the lookup then runs in the leader. */
-	plan->parallelModeNeeded &= !planning->forbids_workers;
+	if (planning->forbids_workers)
+		unpromised_run_without_workers(plan);
 }
 
 /* Returns InvalidOid unless the expression is a constant that names a relation.

@@ -26,6 +26,7 @@
 #include "planner/rowtypes.h"
 #include "util/compat.h"
 #include "util/extension.h"
+#include "util/unpromised.h"
 
 /* A source as the parser saw it, before it was locked. */
 typedef struct SeenSource
@@ -340,7 +341,7 @@ rowtypes_tie(ParseState *state, Query *query)
 		return true;
 
 	/* A function's body may be parsed in the middle of another statement. */
-	if (state->p_sourcetext == debug_query_string)
+	if (unpromised_is_client_text(state->p_sourcetext))
 		changes_at_last_parse = catalog_changes->all;
 	return false;
 }

@@ -24,6 +24,7 @@
 #include "shmem/flight.h"
 #include "shmem/segment.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 #define SIGNALS 256
 
@@ -180,7 +181,7 @@ find_loader(const Flight *flight)
 static bool
 loader_is_stuck(Flight *flight, const PGPROC *loader, TimestampTz now)
 {
-	uint32 wait_event = *(volatile const uint32 *) &loader->wait_event_info;
+	uint32 wait_event = unpromised_wait_event(loader);
 
 	if ((wait_event & 0xFF000000) != PG_WAIT_LOCK)
 		flight->loader_blocked_since = 0;

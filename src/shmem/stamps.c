@@ -25,6 +25,7 @@
 #include "shmem/segment.h"
 #include "shmem/stamps.h"
 #include "util/compat.h"
+#include "util/unpromised.h"
 
 /* About one key word for each entry that the memory holds. */
 #define MEMORY_PER_KEY_WORD 256
@@ -204,7 +205,7 @@ SnapshotBounds
 stamp_bounds(Snapshot snapshot)
 {
 	/* Any recent value will do, so spare every statement XidGenLock. */
-	uint64 next = ((volatile FullTransactionId *) &compat_next_xid)->value;
+	uint64 next = unpromised_next_xid();
 
 	return (SnapshotBounds){widen(snapshot->xmin, next),
 							widen(snapshot->xmax, next)};

@@ -12,6 +12,7 @@
 #include "utils/syscache.h"
 
 #include "util/catalogchanges.h"
+#include "util/unpromised.h"
 #include "util/xactstate.h"
 
 #define MAX_LISTENERS 4
@@ -72,9 +73,8 @@ object_changed(Datum arg, int cache, uint32 hash)
 	count_change(true);
 	tell(CHANGE_OF_OBJECT, InvalidOid);
 
-	/* PostgreSQL would go on using the configuration that a name once meant. */
 	if (cache == NAMESPACEOID)
-		CallSyscacheCallbacks(TSCONFIGOID, 0);
+		unpromised_forget_text_search_config();
 }
 
 static void

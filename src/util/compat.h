@@ -6,11 +6,14 @@
 #define CACHETHRU_COMPAT_H
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/catalog.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "commands/dbcommands.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
@@ -22,6 +25,7 @@
 #include "storage/sinvaladt.h"
 #include "tcop/tcopprot.h"
 #include "utils/acl.h"
+#include "utils/syscache.h"
 #include "utils/wait_event.h"
 
 /* The first releases of 15 lack database_is_invalid_form(). */
@@ -69,6 +73,7 @@ typedef RTEPermissionInfo CompatPermission;
 	EnableDisableTrigger(rel, name, InvalidOid, fires_when, false, false, \
 						 ShareRowExclusiveLock)
 #define compat_is_json_constructor(node) IsA(node, JsonConstructorExpr)
+#define compat_have_createdb_privilege() have_createdb_privilege()
 
 /* The table or view that an entry of a rewritten query names, if any. */
 #define compat_source_of(rte) \
@@ -98,6 +103,17 @@ typedef RangeTblEntry CompatPermission;
 	EnableDisableTriggerNew(rel, name, fires_when, false, false, \
 							ShareRowExclusiveLock)
 #define compat_is_json_constructor(node) false
+
+/* Only the later releases of 15 export core's function. */
+static inline bool
+compat_have_createdb_privilege(void)
+{
+	HeapTuple role =
+		SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+
+	return superuser() ||
+		   (role && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb);
+}
 
 /*
  * Here the rewriter moves a view's entry to the head of the view's own query.

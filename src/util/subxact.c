@@ -8,6 +8,7 @@
 #include "utils/resowner.h"
 
 #include "util/subxact.h"
+#include "util/unpromised.h"
 
 /*
  * Returns the step's error, or NULL.  A cancel is not caught.  The step runs in
@@ -62,8 +63,7 @@ error_is_own_cancel(MemoryContext context)
 		return false;
 	caller = MemoryContextSwitchTo(context);
 	error = CopyErrorData();
-	is_own =
-		error->funcname && strcmp(error->funcname, "ProcessInterrupts") == 0;
+	is_own = unpromised_is_from_interrupt(error);
 	FreeErrorData(error);
 	MemoryContextSwitchTo(caller);
 	return is_own;

@@ -18,6 +18,7 @@
 #include "lookup/reader.h"
 #include "shmem/filter.h"
 #include "shmem/progress.h"
+#include "util/unpromised.h"
 #include "worker/worker.h"
 
 #define ROWS_BETWEEN_CHECKS 4096
@@ -36,25 +37,16 @@ typedef struct Build
 	bool is_done;
 } Build;
 
-/*
- * Writers queue behind DDL that waits for us, so DDL must not wait for us.
- * LockHasWaiters() cannot take a fast-path lock.  Reading without the lock
- * manager's locks can only make us give way for nothing, or a little late.
- */
+/* Writers queue behind DDL that waits for us, so DDL must not wait for us. */
 static bool
 is_in_the_way(const Build *build)
 {
 	for (int i = 0; i < MaxBackends; i++)
 	{
-		volatile PGPROC *process = GetPGProcByNumber(i);
-		const LOCK *awaited = process->waitLock;
+		Oid awaited = unpromised_awaited_relation(GetPGProcByNumber(i));
 
-		if (awaited && process->waitLockMode == AccessExclusiveLock &&
-			awaited->tag.locktag_type == LOCKTAG_RELATION &&
-			awaited->tag.locktag_field1 == MyDatabaseId &&
-			(awaited->tag.locktag_field2 ==
-				 source_id_relation(build->job->source) ||
-			 list_member_oid(build->leaves, awaited->tag.locktag_field2)))
+		if (awaited == source_id_relation(build->job->source) ||
+			list_member_oid(build->leaves, awaited))
 			return true;
 	}
 	return false;

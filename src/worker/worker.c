@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "define/label.h"
+#include "util/unpromised.h"
 #include "worker/worker.h"
 
 #define CHECKS_PER_DEADLOCK_TIMEOUT 10
@@ -37,11 +38,10 @@ static volatile sig_atomic_t has_given_way;
 static void
 give_way_if_blocked(void)
 {
-	if (MyProc->wait_event_info != (PG_WAIT_LOCK | LOCKTAG_RELATION))
+	if (unpromised_wait_event(MyProc) != (PG_WAIT_LOCK | LOCKTAG_RELATION))
 		return;
 	has_given_way = true;
-	QueryCancelPending = true;
-	InterruptPending = true;
+	unpromised_request_cancel();
 }
 
 /*
@@ -79,7 +79,7 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 	{
 		HOLD_INTERRUPTS();
 		disable_all_timeouts(false);
-		QueryCancelPending = false;
+		unpromised_withdraw_cancel();
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		if (has_given_way)
