@@ -5,7 +5,8 @@
 #   make shell                    psql on the tour's data
 #   make test [ONLY='name ...']   unit, regression, isolation and TAP tests
 #        [JOBS=2]                 ... with this many TAP files at a time
-#   make sanitize [ONLY=...]      tests with assertions, ASan and UBSan
+#   make test-asserts [ONLY=...]  all but the TAP tests, with assertions
+#   make sanitize [ONLY=...]      ... and with ASan and UBSan
 #   make soak [DURATION=60]       readers, writers, DDL and crashes at once
 #        [SEED=n]
 #   make bench [ONLY='n ...']     speed beside plain SQL, Redis and pgpool-II
@@ -19,7 +20,7 @@
 #   make lint, make format        check all sources; reformat the C files
 #
 # PG_CONFIG selects the PostgreSQL installation.  For the goals above but
-# sanitize, PG=15 to PG=18 installs and selects that version instead.
+# test-asserts and sanitize, PG=15 to PG=18 installs and selects that version.
 
 checkout := $(dir $(firstword $(MAKEFILE_LIST)))
 files = $(sort $(patsubst $(checkout)%,%,$(wildcard $(addprefix $(checkout),$(1)))))
@@ -47,7 +48,8 @@ NO_LOCALE = 1
 UNIT_TESTS = $(basename $(call files,test/unit/*.c))
 EXTRA_CLEAN = test-results $(UNIT_TESTS)
 
-SCRIPTED = demo shell test sanitize soak bench deb dist test-packages lint format
+SCRIPTED = demo shell test test-asserts sanitize soak bench deb dist \
+	test-packages lint format
 
 # The scripted goals must work before pg_config is installed.
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)

@@ -41,20 +41,33 @@ RESET ROLE;
 CREATE OR REPLACE VIEW offers AS SELECT id, -price AS price FROM prices;
 SELECT outcomes('offers');
 
--- An entry lasts no longer than ttl.
-SELECT FROM cache_create('offers', key => 'id', consistency => 'ttl', ttl => '50ms');
-SELECT outcomes('offers');
-UPDATE prices SET price = price + 1;
-SELECT FROM pg_sleep(0.06);
-SELECT outcomes('offers');
+-- Short-lived entries are stored and hit.  A stalled server may need more tries.
+CREATE PROCEDURE read_until_hit(INOUT seen text DEFAULT NULL) LANGUAGE plpgsql AS $$
+BEGIN
+	FOR try IN 1..100 LOOP
+		COMMIT;
+		seen := outcomes('offers');
+		EXIT WHEN seen = 'hit hit hit';
+	END LOOP;
+END
+$$;
+SELECT FROM cache_create('offers', key => 'id', consistency => 'ttl', ttl => '200ms');
+CALL read_until_hit();
 
--- Its age counts from the start of the transaction that loaded it.
+-- They last no longer than ttl.
+UPDATE prices SET price = price + 1;
+SELECT FROM pg_sleep(0.21);
+SELECT outcomes('offers');
+CALL read_until_hit();
+
+-- Their age counts from the start of the transaction that loaded them.
 SELECT FROM cache_invalidate('offers');
 BEGIN;
-SELECT FROM pg_sleep(0.06);
+SELECT FROM pg_sleep(0.21);
 SELECT outcomes('offers');
 COMMIT;
 SELECT outcomes('offers');
+CALL read_until_hit();
 
 -- With an opaque function, entries are kept per role and per vary_by setting.
 CREATE FUNCTION tenant() RETURNS text STABLE LANGUAGE plpgsql
