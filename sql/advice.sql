@@ -31,6 +31,27 @@ SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 200000) n;
 TABLE problems;
 SELECT cache_drop('spend');
 
+-- often bypassed names the commonest reason, and cache_bypasses has them all
+SELECT cache_create('spend', key => 'user_id');
+SELECT count(cache_get('spend', NULL::int)) FROM generate_series(1, 30);
+BEGIN;
+UPDATE orders SET total = 2 WHERE id = 1;
+SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 70) n;
+ROLLBACK;
+SELECT source, reason, bypasses FROM cache_bypasses ORDER BY bypasses;
+SELECT advice FROM cache_advice WHERE problem = 'often bypassed';
+SELECT count(cache_get('spend', n % 10)) FROM generate_series(1, 1000) n;
+SELECT hits, bypasses FROM cache_stats;
+SELECT count(*) FROM cache_advice WHERE problem = 'often bypassed';
+CREATE ROLE regress_stranger;
+SET ROLE regress_stranger;
+SELECT count(*) FROM cache_bypasses;
+RESET ROLE;
+DROP ROLE regress_stranger;
+SELECT cache_stats_reset('spend');
+SELECT count(*) FROM cache_bypasses;
+SELECT cache_drop('spend');
+
 -- scope all, but only once writes cost hits
 CREATE TABLE tiers (low int PRIMARY KEY, name text);
 INSERT INTO tiers VALUES (0, 'basic');

@@ -78,7 +78,7 @@ SELECT source, 'bypassed' AS problem, format(
 FROM definitions WHERE state = 'bypassed'
 UNION ALL
 SELECT source, 'often bypassed', format(
-	'%s of %s lookups read the source and stored nothing, %s of them because %s. %s',
+	'%s of %s lookups bypassed the cache, %s of them because %s. %s',
 	c.bypasses, lookups, b.bypasses, b.reason, b.advice)
 FROM counts c JOIN definitions USING (source)
 	JOIN (SELECT DISTINCT ON (source) * FROM cachethru.bypasses()

@@ -22,8 +22,10 @@ before_commit(bool is_prepare)
 	repair_before_commit();
 	if (!segment_attached)
 		return;
-	stamps_set_floor();
+	stamps_set_floor(); /* invariant 8 */
 	cleanups_before_commit(is_prepare);
+
+	/* Stamp while the commit is still invisible (invariant 1). */
 	notes_stamp();
 	ddlstamps_stamp(is_prepare);
 }

@@ -23,8 +23,9 @@
 #define SPILL_PIECE (64 * 1024)
 
 /*
- * It goes with the answer's memory context, however that ends.  A BufFile would
- * write as it is closed, and so could fail again while a transaction aborts.
+ * A temporary file of rows, closed with the answer's memory context.  A BufFile
+ * would write as it is closed, and so could fail again while a transaction
+ * aborts.
  */
 typedef struct Spill
 {

@@ -71,7 +71,10 @@ find_outdated(const Description *description, Oid relid, bool *is_seen)
 	return outdated;
 }
 
-/* GRANT and CREATE TRIGGER update this row too, and do no harm. */
+/*
+ * Does the pg_class row still describe the same rows?  GRANT and CREATE TRIGGER
+ * update it too, and do no harm.
+ */
 static bool
 is_same_relation(HeapTuple old_tuple, Oid relid)
 {
@@ -85,7 +88,7 @@ is_same_relation(HeapTuple old_tuple, Oid relid)
 									  NameStr(old->relname)) == 0;
 }
 
-/* Spares nearly every call the catalog scans. */
+/* Nearly always true, which spares the catalog scans. */
 static bool
 snapshot_sees_all_ddl(Oid relid)
 {
@@ -158,7 +161,10 @@ latelocks_partition_changed(const Analysis *analysis, const PlannedStmt *load)
 	return false;
 }
 
-/* The caller pops it.  Raises an error unless the statement may have one. */
+/*
+ * Push a snapshot newer than the locks (invariant 16); the caller pops it.
+ * Raises an error if the statement has other uses for its old one.
+ */
 void
 latelocks_push_new_snapshot(bool is_allowed)
 {

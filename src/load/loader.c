@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "optimizer/planner.h"
+#include "utils/snapmgr.h"
 
 #include "load/loader.h"
 #include "load/plans.h"
@@ -21,6 +22,8 @@ loader_load(const Load *load, List *keys)
 {
 	const LoadMethod *method = methods;
 
+	Assert(load->is_permitted || !load->is_shared);
+	Assert(load->snapshot == GetActiveSnapshot());
 	while (!(*method)(load, keys))
 	{
 		method++;

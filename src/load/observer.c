@@ -41,23 +41,26 @@ Observer *innermost_observer;
 static int kept_calls = 0;
 
 static void
-object(Observer *observer, BypassReason objection)
+mark_unfit(Observer *observer, BypassReason reason)
 {
 	ListCell *cell;
 
-	if (observer->objection)
+	if (observer->unfit_reason)
 		return;
-	observer->objection = objection;
+	observer->unfit_reason = reason;
 	foreach(cell, observer->flights)
 		flight_mark_futile(lfirst(cell));
 }
 
-/* A parallel worker cannot tell whether its leader is loading, and reports. */
+/*
+ * A parallel worker cannot tell whether its leader is loading, so it always
+ * reports to the leader.
+ */
 static void
-object_to_all(BypassReason objection)
+mark_all_unfit(BypassReason reason)
 {
 	for (Observer *each = innermost_observer; each; each = each->outer)
-		object(each, objection);
+		mark_unfit(each, reason);
 	if (IsParallelWorker())
 		flight_report_to_leader(REPORT_OBJECTION);
 }
@@ -175,13 +178,13 @@ note_row_security(Oid relid, Oid role)
 	{
 		const Analysis *analysis = each->analysis;
 
-		if (each->objection)
+		if (each->unfit_reason)
 			continue;
 		if (state == RLS_ENABLED && !entry_covers_policies(analysis, relid))
-			object(each, BYPASS_LOAD_ROW_SECURITY);
+			mark_unfit(each, BYPASS_LOAD_ROW_SECURITY);
 		else if (!analysis->reads_role && runs_as_caller(each) &&
 				 !verdict_checks(analysis, relid))
-			object(each, BYPASS_LOAD_ROLE);
+			mark_unfit(each, BYPASS_LOAD_ROLE);
 	}
 }
 
@@ -191,11 +194,11 @@ note_relation(const CompatPermission *permission)
 	if (!OidIsValid(permission->relid))
 		return;
 	if (permission->requiredPerms & ~ACL_SELECT)
-		object_to_all(BYPASS_LOAD_WROTE);
+		mark_all_unfit(BYPASS_LOAD_WROTE);
 	else if (isTempNamespace(get_rel_namespace(permission->relid)))
-		object_to_all(BYPASS_LOAD_TEMPORARY);
+		mark_all_unfit(BYPASS_LOAD_TEMPORARY);
 	else if (ActiveSnapshotSet() && latelocks_table_changed(permission->relid))
-		object_to_all(BYPASS_LOAD_OUTDATED);
+		mark_all_unfit(BYPASS_LOAD_OUTDATED);
 	else if (permission->requiredPerms != 0)
 		note_row_security(permission->relid, permission->checkAsUser);
 }
@@ -272,7 +275,7 @@ observer_note_call(Oid function)
 
 	if (!(is_kept || is_observed()) || !involves_session(function))
 		return;
-	object_to_all(BYPASS_LOAD_CALL);
+	mark_all_unfit(BYPASS_LOAD_CALL);
 	if (is_kept)
 	{
 		MemoryContextCallback *on_reset =
@@ -284,7 +287,7 @@ observer_note_call(Oid function)
 	}
 }
 
-/* What these run comes through the hooks in its turn. */
+/* Is it a statement that only runs others, which the hooks then see? */
 static bool
 changes_nothing_itself(const Node *statement)
 {
@@ -296,7 +299,7 @@ void
 observer_note_command(const Node *statement)
 {
 	if (is_observed() && !changes_nothing_itself(statement))
-		object_to_all(BYPASS_LOAD_COMMAND);
+		mark_all_unfit(BYPASS_LOAD_COMMAND);
 }
 
 bool
@@ -305,9 +308,9 @@ observer_is_needed(const Analysis *analysis)
 	return analysis->reads_unknown || analysis->source.options->trust_immutable;
 }
 
-/* Why a load that began now could not be vouched for, if so. */
+/* If an observer could miss a call in a load that began now, the reason. */
 BypassReason
-observer_explain_blindness(const Analysis *analysis)
+observer_why_unobservable(const Analysis *analysis)
 {
 	if (kept_calls > 0 && observer_is_needed(analysis))
 		return BYPASS_LOAD_UNOBSERVABLE;
@@ -323,7 +326,7 @@ observer_begin(Observer *observer, const Analysis *analysis, List *flights)
 		.role = GetUserId(),
 		.in_security_definer = InLocalUserIdChange(),
 		.xid = GetTopTransactionIdIfAny(),
-		.parallel_objections = flight_count_reports(REPORT_OBJECTION),
+		.parallel_unfit_reports = flight_count_reports(REPORT_OBJECTION),
 		.parallel_role_uses = flight_count_reports(REPORT_ROLE_USE),
 		.outer = innermost_observer};
 	innermost_observer = observer;
@@ -338,12 +341,13 @@ observer_end(Observer *observer)
 
 	/* A function in C can write without running a query. */
 	if (GetTopTransactionIdIfAny() != observer->xid)
-		object(observer, BYPASS_LOAD_WROTE);
-	if (flight_count_reports(REPORT_OBJECTION) != observer->parallel_objections)
-		object(observer, BYPASS_LOAD_PARALLEL);
+		mark_unfit(observer, BYPASS_LOAD_WROTE);
+	if (flight_count_reports(REPORT_OBJECTION) !=
+		observer->parallel_unfit_reports)
+		mark_unfit(observer, BYPASS_LOAD_PARALLEL);
 	if (flight_count_reports(REPORT_ROLE_USE) != observer->parallel_role_uses &&
 		!observer->analysis->reads_role)
-		object(observer, BYPASS_LOAD_ROLE);
+		mark_unfit(observer, BYPASS_LOAD_ROLE);
 }
 
 static bool
@@ -370,7 +374,7 @@ observer_note_lookup(const Analysis *inner)
 	for (Observer *each = innermost_observer; each; each = each->outer)
 	{
 		if (!varies_by_all_of(each->analysis, inner))
-			object(each, BYPASS_LOAD_NESTED);
+			mark_unfit(each, BYPASS_LOAD_NESTED);
 	}
 	foreach(cell, inner->relation_uses)
 	{

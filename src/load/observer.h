@@ -11,14 +11,14 @@
 typedef struct Observer
 {
 	const Analysis *analysis;
-	List *flights; /* whose waiters leave as soon as there is an objection */
-	BypassReason objection; /* why the result must not be stored, if so */
+	List *flights; /* their waiters leave once the result is unfit */
+	BypassReason unfit_reason; /* why the result must not be stored, if so */
 
 	/* As they were when the load began. */
 	Oid role;
 	bool in_security_definer;
 	TransactionId xid;
-	uint32 parallel_objections;
+	uint32 parallel_unfit_reports;
 	uint32 parallel_role_uses;
 
 	struct Observer *outer;
@@ -33,7 +33,7 @@ extern void observer_note_call(Oid function);
 extern void observer_note_command(const Node *statement);
 
 extern bool observer_is_needed(const Analysis *analysis);
-extern BypassReason observer_explain_blindness(const Analysis *analysis);
+extern BypassReason observer_why_unobservable(const Analysis *analysis);
 extern void observer_begin(Observer *observer, const Analysis *analysis,
 						   List *flights);
 extern void observer_end(Observer *observer);

@@ -3,9 +3,9 @@
  *		The queries that load a source, and for how long their plans are kept.
  *
  * What a load returns is served to other roles and sessions.  So a plan is used
- *again only if planning anew would give the same results.  PostgreSQL's plan
- *cache sees to changes in the catalogs, and folding.c to users' IMMUTABLE
- *functions; the rest is here.
+ *again only if planning anew would give the same results (invariant 15).
+ *PostgreSQL's plan cache sees to changes in the catalogs, and folding.c to
+ *users' IMMUTABLE functions; the rest is here.
  */
 #include "postgres.h"
 
@@ -30,7 +30,7 @@ typedef struct KeptQuery
 	uint64 planned_under; /* see planner_inputs() */
 } KeptQuery;
 
-/* They go with the definition's memory. */
+/* The plans are dropped when the definition's memory is freed. */
 typedef struct Plans
 {
 	KeptQuery one_key;
@@ -141,7 +141,10 @@ planner_inputs(const Load *load, const CachedPlanSource *source)
 static void
 keep(KeptQuery *kept, const Load *load, CachedPlanSource *source)
 {
-	/* Preparing runs no key, so nothing has filled the place meanwhile. */
+	/*
+	 * Preparing runs none of the source's code, so no nested load has set this
+	 * meanwhile.
+	 */
 	Assert(!kept->source);
 	SaveCachedPlan(source);
 	*kept = (KeptQuery){source, planner_inputs(load, source)};

@@ -70,8 +70,9 @@ stop_collecting(DestReceiver *receiver)
 }
 
 /*
- * The plan cache parses our text again after an invalidation, and ALTER SCHEMA
- * RENAME waits for none of our locks.  So the name may have passed on.
+ * Check that the plan reads our source.  The plan cache parses our text again
+ * after an invalidation, and ALTER SCHEMA RENAME waits for none of our locks,
+ * so the name may now mean another relation.
  */
 static void
 require_own_source(const Analysis *analysis, const CachedPlanSource *source,

@@ -170,7 +170,10 @@ add_usual_setting(const Setting *setting)
 			add_string(pg_get_timezone_name(session_timezone));
 			break;
 		case VARIABLE_FLOAT_DIGITS:
-			/* Drivers differ, but all above zero print alike. */
+			/*
+			 * Drivers set extra_float_digits differently, but all values above
+			 * zero print alike.
+			 */
 			add_integer(Min(extra_float_digits, 1));
 			break;
 		case VARIABLE_PRIVATE:
@@ -237,7 +240,10 @@ digest_scratch(SettingsMemo *memo)
 	return memo->digest;
 }
 
-/* Part of an entry's key, if there are many. */
+/*
+ * The digest that is part of an entry's key, for a source whose result depends
+ * on who asks (invariant 13).
+ */
 pg_noinline uint64
 variant_of_rows(Variants *variants)
 {

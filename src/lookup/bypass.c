@@ -32,8 +32,10 @@ any_locked_for_writing(List *relations)
 }
 
 /*
- * Goes by locks, because our trigger may fire too late: RETURNING or an earlier
- * trigger can see a write first.  A savepoint's rollback undoes both together.
+ * Has this transaction changed what the source reads?  This goes by its locks,
+ * because RETURNING or an earlier trigger can see a write before our trigger
+ * fires (invariant 5).  Rolling back a savepoint undoes both the write and the
+ * lock.
  */
 static BypassReason
 for_own_writes(const Definition *definition)
@@ -64,18 +66,20 @@ BypassReason
 bypass_for_cache(const Definition *definition, CacheSlot cache,
 				 Snapshot snapshot, const SnapshotBounds *bounds)
 {
-	if (definition->problem)
+	if (definition->problem) /* such as a missing trigger; invariant 9 */
 		return BYPASS_DEFINITION;
 	if (cache.generation == 0)
 		return BYPASS_NO_SLOT;
 	if (snapshot->takenDuringRecovery)
 		return definition->options->is_exact ? BYPASS_STANDBY : BYPASS_NONE;
-	if (!stamps_cover(bounds))
+	if (!stamps_cover(bounds)) /* invariant 8 */
 		return BYPASS_OLD_PREPARED;
 	return BYPASS_NONE;
 }
 
-/* These hold as long as a verdict does.  "access" is from privileges_check().
+/*
+ * The rules whose outcome holds as long as a verdict does.  "access" is the
+ * result of privileges_check().
  */
 BypassReason
 bypass_for_caller(const Definition *definition, CacheSlot cache,

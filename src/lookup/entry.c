@@ -34,14 +34,16 @@ typedef struct JoinWords
 } JoinWords;
 
 /*
- * Compute the digest that a good entry has.  Returns false if some writer of
- * the key may be seen differently by another snapshot with the same digest.
+ * Compute the digest that a valid entry for this key has.  Returns false unless
+ * the key's words are settled for the snapshot: then another snapshot could
+ * have the same digest and see other rows (invariant 4).
  */
 bool
 entry_read_words(const Request *request, const Lookup *lookup, uint64 *digest)
 {
 	const Definition *definition = request->definition;
 
+	Assert(!request->verdict.bypass && lookup->kind == KEY_ORDINARY);
 	*digest = request->verdict.digest;
 	for (int i = 0; i < definition->key_words_count; i++)
 	{
@@ -64,7 +66,7 @@ read_join_words(const Request *request, const uint32 *words, int count,
 {
 	uint64 sum = 0;
 
-	/* A sum, so that no word waits for the one before it. */
+	/* A sum, unlike a chained hash, lets the CPU fetch words in parallel. */
 	for (int i = 0; i < count; i++)
 	{
 		uint64 word = pg_atomic_read_u64(stamp_word_at(words[i]));
@@ -175,6 +177,7 @@ pack_rows(const Answer *answer, Size size)
 		memcpy(packed + offset, row, HeapTupleHeaderGetDatumLength(row));
 		offset += packed_size(row);
 	}
+	Assert(offset == size);
 	return packed;
 }
 
@@ -266,10 +269,11 @@ read_rows(Answer *answer, const EntryRef *entry)
 		answer_add_row(answer, row);
 		offset += packed_size(row);
 	}
+	Assert(offset == entry->header.rows_size);
 	return true;
 }
 
-/* The next caller who asks as this one did then finds its JSON ready. */
+/* Convert the row to JSON, and store that for the next caller. */
 static pg_noinline void
 add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
 {
@@ -285,7 +289,9 @@ add_json(const Request *request, Lookup *lookup, const EntryRef *entry)
 				  (PutRules){.only_replaces = true});
 }
 
-/* For one that entry_check() allows.  False if it has gone, or lacks the form.
+/*
+ * Copy out the answer of an entry that entry_check() allows.  Returns false if
+ * the entry has gone, or has only JSON where rows are wanted.
  */
 bool
 entry_read(const Request *request, Lookup *lookup, const EntryRef *entry)
@@ -336,8 +342,9 @@ rules_for(const Request *request)
 }
 
 /*
- * A writer that the snapshot does not see has either stamped already, and then
- * this returns NULL, or will change the digest.
+ * List the join words that a loaded answer depends on.  A writer that the
+ * snapshot does not see has either stamped one already, and then this returns
+ * NULL, or will change the digest when it does (invariant 1).
  */
 static JoinWords *
 collect_joins(const Request *request, const Lookup *lookup, Size *size)
@@ -395,16 +402,20 @@ entry_write(const Request *request, Lookup *lookup, TimestampTz load_started)
 	PutRules rules = rules_for(request);
 	StoreResult result;
 
+	Assert(request->verdict.may_store && request->verdict.is_permitted);
+	Assert(lookup->outcome == COUNTER_MISSES);
 	if (lookup->answer.is_outdated)
 		return true;
 
-	/* A load that outlasts the ttl can be served in no other way. */
+	/*
+	 * An entry that has expired while loading can only be served as a hot one.
+	 */
 	rules.is_hot = entry_has_expired(&header);
 	if ((is_negative && options->negative_ttl == 0) ||
 		(rules.is_hot &&
 		 (is_negative || !entry_is_within_hot_ttl(options, &header))))
 	{
-		/* An older value must not be served in its stead, as a stale one. */
+		/* The key is gone, so its old rows must not be served as stale ones. */
 		if (options->uses_workers && is_negative)
 			store_remove(&lookup->key, header.loaded_at);
 		return false;

@@ -3,8 +3,8 @@
  *		Answering a key without its source.
  *
  * Given a reader's verdict, a hit is: hash the key, read its stamp words, find
- * the entry, compare digests, copy.  It takes no lock, and mostly writes
- *nothing to shared memory.
+ * the entry, compare digests, copy.  It takes no lock, and usually
+ * writes nothing to shared memory.
  */
 #include "postgres.h"
 
@@ -47,7 +47,7 @@ rejected_by_filter(const Request *request, Lookup *lookup)
 			filter_of(lookup->key.cache), request->verdict.filter_tag,
 			filter_hash(&request->definition->key_words[0], lookup->hashes));
 
-	request->reader->is_flooded = is_rejected;
+	request->reader->last_was_rejected = is_rejected;
 	if (!is_rejected)
 		return false;
 	lookup->outcome = COUNTER_BLOOM_REJECTS;
@@ -88,7 +88,7 @@ serve_expired(const Request *request, Lookup *lookup, const EntryRef *entry)
 	else if (lookup->reload_timed_out)
 		reason = "the source did not answer within cachethru.stale_timeout";
 
-	/* Read it first, or the worker may replace it beneath us. */
+	/* Copy the entry before asking for a reload, which would replace it. */
 	if (reason && !entry_read(request, lookup, entry))
 		return false;
 	if (!is_backing_off && !lookup->has_awaited_reload && reason)
@@ -104,7 +104,7 @@ serve_expired(const Request *request, Lookup *lookup, const EntryRef *entry)
 static inline bool
 serve_valid(const Request *request, Lookup *lookup, const EntryRef *entry)
 {
-	/* Converting a row may replace the entry, and so move its slot. */
+	/* Touch it first: entry_read() may add JSON, which moves the entry. */
 	if (likely(request->purpose == PURPOSE_SERVE))
 	{
 		store_touch(entry);
@@ -125,8 +125,12 @@ look_once(const Request *request, Lookup *lookup)
 	EntryState state;
 	bool is_found;
 
-	/* Either may wait for memory, so ask the likelier one first. */
-	if (request->reader->is_flooded && rejected_by_filter(request, lookup))
+	/*
+	 * The filter and the store may each miss the CPU's cache, so ask first the
+	 * one that answered last time.
+	 */
+	if (request->reader->last_was_rejected &&
+		rejected_by_filter(request, lookup))
 		return true;
 	is_found = store_find(&lookup->key, &entry);
 	if (!is_found && rejected_by_filter(request, lookup))
@@ -145,8 +149,9 @@ look_once(const Request *request, Lookup *lookup)
 }
 
 /*
- * Workers replace entries that readers must not miss.  So for their caches, a
- * miss counts only if nothing in the store changed while we looked.
+ * While a worker replaces an entry, a reader may find neither the old one nor
+ * the new.  So for a cache that uses workers, a miss counts only if the store
+ * did not change while we looked.
  */
 static pg_noinline bool
 look_until_sure(const Request *request, Lookup *lookup)

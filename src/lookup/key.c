@@ -380,7 +380,7 @@ key_encode(const Request *request, Lookup *lookup)
 					   key_word(&definition->key_words[0], lookup->hashes) :
 					   NULL;
 
-	/* It is read after the entry, and would be a third wait for memory. */
+	/* Prefetch the word, or reading it after the entry would stall again. */
 	__builtin_prefetch(lookup->word);
 	return true;
 }

@@ -2,9 +2,11 @@
  * miss.c
  *		Answering keys from the source: once for everyone, if it can be.
  *
- * Each round takes the flights that are free, looks again, loads those keys and
- * the bypassed ones in one query, stores, and lets go.  Only then, holding
- * nothing, does it wait for a key that another backend is loading.
+ * A flight is the lock that makes one backend the loader of a key (flight.c).
+ * Each round takes the flights that are free, looks in the store again, loads
+ * those keys and the bypassed ones in one query, stores, and releases the
+ * flights.  Only then does it wait for a key that another backend is loading,
+ * so two batches cannot wait for each other.
  */
 #include "postgres.h"
 
@@ -20,7 +22,10 @@
 #include "shmem/flight.h"
 #include "util/subxact.h"
 
-/* Flights are in the shared lock table; a batch loads further keys without. */
+/*
+ * Each flight takes room in the shared lock table.  A batch loads any further
+ * keys without one.
+ */
 #define MAX_FLIGHTS 32
 
 typedef struct Miss
@@ -117,15 +122,17 @@ discard_answers(const Request *request, List *misses, BypassReason reason)
 		lookup_bypass(miss->lookup, reason);
 		request_count(request, miss->lookup, 1);
 
-		/* Readers would go on asking workers to reload the entry that is there.
-		 */
+		/* Remove the old entry, or readers would keep asking for its reload. */
 		if (request->purpose == PURPOSE_RELOAD)
 			store_remove(&miss->lookup->key, store_time(GetCurrentTimestamp()));
 		flight_end(&miss->flight, false);
 	}
 }
 
-/* Keep what was loaded, unless a word that it depends on changed meanwhile. */
+/*
+ * Store what was loaded, unless a word that it depends on changed meanwhile
+ * (invariant 4).
+ */
 static void
 store_answers(const Request *request, List *misses, TimestampTz load_started)
 {
@@ -145,7 +152,9 @@ store_answers(const Request *request, List *misses, TimestampTz load_started)
 			digest == lookup->digest)
 			can_be_stored = entry_write(request, lookup, load_started);
 
-		/* Each waiter would hear of the same change only during its own load.
+		/*
+		 * Release all waiters at once: one by one, each would meet the same
+		 * change during its own load.
 		 */
 		if (!may_store && miss->flight.is_held)
 			flight_fail(&miss->flight);
@@ -195,8 +204,8 @@ load_observed(const Request *request, List *misses, List *lookups,
 	}
 	PG_END_TRY();
 
-	if (observer.objection)
-		discard_answers(request, misses, observer.objection);
+	if (observer.unfit_reason)
+		discard_answers(request, misses, observer.unfit_reason);
 	else
 		store_answers(request, misses, started);
 }
@@ -297,6 +306,7 @@ run_round(const Request *request, List *misses, Timing *timing)
 		else if (step == STEP_WAIT)
 			to_await = lappend(to_await, lfirst(cell));
 	}
+	Assert(flights_held <= MAX_FLIGHTS);
 	load(request, to_load, timing);
 	return to_await;
 }
@@ -306,9 +316,11 @@ await(const Request *request, List *misses, Timing *timing)
 {
 	TimestampTz started = GetCurrentTimestamp();
 	Miss *first = linitial(misses);
-	bool is_worth_it = flight_wait(&first->flight) && verdict_stands(request);
+	bool is_worth_it;
 	ListCell *cell;
 
+	Assert(!first->flight.is_held && !loader_is_running());
+	is_worth_it = flight_wait(&first->flight) && verdict_stands(request);
 	timing->waiting += GetCurrentTimestamp() - started;
 	foreach(cell, misses)
 	{
@@ -324,8 +336,9 @@ await(const Request *request, List *misses, Timing *timing)
 }
 
 /*
- * A reader would have run the source anyway, and waiting for another's load
- * takes no longer than that.  Warm-ups and workers are paid for by later hits.
+ * Count the time that this call would not have taken without the cache.  A
+ * reader's own load is no overhead, nor is a wait that saved it the load.  All
+ * the time of a warm-up or a worker is.
  */
 void
 miss_count_overhead(const Request *request, const Timing *timing)
@@ -343,8 +356,8 @@ miss_count_overhead(const Request *request, const Timing *timing)
 void
 miss_answer(const Request *request, List *lookups, Timing *timing)
 {
-	BypassReason blindness =
-		observer_explain_blindness(&request->definition->analysis);
+	BypassReason unobservable =
+		observer_why_unobservable(&request->definition->analysis);
 	Miss *misses = palloc0(sizeof(Miss) * list_length(lookups));
 	List *pending = NIL;
 	ListCell *cell;
@@ -355,8 +368,8 @@ miss_answer(const Request *request, List *lookups, Timing *timing)
 
 		miss->lookup = lfirst(cell);
 		miss->stops_waiting = cachethru_wait_timeout == 0;
-		if (miss->lookup->outcome == COUNTER_MISSES && blindness)
-			lookup_bypass(miss->lookup, blindness);
+		if (miss->lookup->outcome == COUNTER_MISSES && unobservable)
+			lookup_bypass(miss->lookup, unobservable);
 		else if (miss->lookup->outcome == COUNTER_MISSES)
 			miss->flight.hash = miss->lookup->key.hash;
 		pending = lappend(pending, miss);

@@ -3,7 +3,7 @@
  *		Whether, and against which words, a cache may be read right now.
  *
  * Locks, privileges and the bypass rules do not depend on the key, so they are
- * judged once, and the verdict is kept until anything it rests on changes.
+ * checked once, and the verdict is kept until anything it rests on changes.
  */
 #include "postgres.h"
 
@@ -47,8 +47,8 @@ create_reader(Definition *definition)
 }
 
 /*
- * Returns whether the lock is new.  Even if not, hear of a REVOKE as a new
- * query would.
+ * Lock a source, and return whether the lock is new.  Accept invalidation
+ * messages either way, so as to notice a REVOKE as a new query would.
  */
 bool
 reader_lock(Oid relid)
@@ -61,13 +61,17 @@ reader_lock(Oid relid)
 	return is_new;
 }
 
-/* Take the other locks that the plain query would, unless a verdict has. */
+/*
+ * Lock the relations beneath the source, as the plain query would, unless the
+ * current verdict was reached with them locked.
+ */
 static Reader *
 lock_dependencies(Oid relid)
 {
 	Definition *definition;
 	List *relations;
 
+	Assert(compat_holds_lock(relid, AccessShareLock));
 	definition = definition_find(relid);
 	if (!definition)
 		return NULL;
@@ -86,7 +90,7 @@ lock_dependencies(Oid relid)
 
 /*
  * Returns false unless the snapshot sees all DDL on the source as finished, and
- * this backend has received its invalidation messages.
+ * this backend has received its invalidation messages (invariant 6).
  */
 static bool
 read_ddl_words(Reader *reader, Snapshot snapshot)
@@ -106,12 +110,15 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 		reading.newest_word = Max(reading.newest_word, word);
 		reading.digest = hash_step(reading.digest, word);
 
-		/* A new function is no reason to scan every table again. */
+		/*
+		 * The first word stands for functions, types and the like, whose
+		 * changes leave a Bloom filter good.
+		 */
 		if (foreach_current_index(cell) > 0)
 			reading.filter_tag = hash_step(reading.filter_tag, word) | 1;
 	}
 
-	if (reading.digest != reader->absorbed.digest)
+	if (reading.digest != reader->last_ddl_reading.digest)
 	{
 		foreach(cell, words)
 		{
@@ -121,15 +128,15 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 		pg_memory_barrier();
 		AcceptInvalidationMessages();
 	}
-	reader->absorbed = reading;
+	reader->last_ddl_reading = reading;
 	return true;
 }
 
 /* With many partitions there are many words, so the last reading is reused. */
 static bool
-take_in_ddl(Reader *reader, Snapshot snapshot)
+catch_up_with_ddl(Reader *reader, Snapshot snapshot)
 {
-	const DdlReading *last = &reader->absorbed;
+	const DdlReading *last = &reader->last_ddl_reading;
 	Verdict *verdict = &reader->verdict;
 
 	if ((last->digest == 0 || last->activity != reader->inputs.ddl_activity ||
@@ -170,7 +177,7 @@ find_bypass(Reader *reader, Snapshot snapshot, BypassReason access)
 
 	if (reason)
 		return reason;
-	if (!take_in_ddl(reader, snapshot))
+	if (!catch_up_with_ddl(reader, snapshot))
 		return BYPASS_UNSEEN_DDL;
 	if (!stamp_is_settled(reader->inputs.whole_word, bounds, snapshot))
 		return BYPASS_UNSEEN_INVALIDATION;
@@ -211,7 +218,7 @@ attach_counters(Reader *reader)
 }
 
 static void
-judge(Reader *reader, Snapshot snapshot, uint64 epoch)
+compute_verdict(Reader *reader, Snapshot snapshot, uint64 epoch)
 {
 	static uint64 verdict_count = 0;
 	const Definition *definition = reader->definition;
@@ -241,6 +248,7 @@ judge(Reader *reader, Snapshot snapshot, uint64 epoch)
 	verdict->bypass = find_bypass(reader, snapshot, access);
 	verdict->may_store = !verdict->bypass && load_could_be_stored(reader);
 	verdict->digest = hash_step(verdict->digest, now->whole_word);
+	Assert(verdict->bypass || (verdict->is_permitted && segment_attached));
 
 	reader->verdict_number = ++verdict_count;
 	now->epoch = epoch;
@@ -265,7 +273,7 @@ reader_try_open(Oid relid)
 		if (!(reader = lock_dependencies(relid)))
 			return NULL;
 		if (!reader_is_current(reader))
-			judge(reader, snapshot, xact_state->epoch);
+			compute_verdict(reader, snapshot, xact_state->epoch);
 		if (reader->definition->is_valid)
 			break;
 	}

@@ -64,10 +64,10 @@ typedef struct Reader
 	uint64 key_seed;
 	PendingCounts *pending;
 	uint64 pending_xact;
-	bool is_flooded; /* the Bloom filter rejected the last key */
+	bool last_was_rejected; /* by the Bloom filter */
 
 	/* The DDL words as they were when this backend had caught up with them. */
-	DdlReading absorbed;
+	DdlReading last_ddl_reading;
 
 	PrivilegeMemo privileges;
 	Variants variants;

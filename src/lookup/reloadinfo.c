@@ -70,7 +70,7 @@ reloadinfo_make(const Request *request, Size *size)
 	return *size > 0 ? (ReloadInfo *) buffer.data : NULL;
 }
 
-/* A reader has loaded an entry, or is the first to read one. */
+/* Schedule a refresh: a reader has loaded an entry, or is its first reader. */
 pg_noinline void
 reloadinfo_note_use(const Request *request)
 {
@@ -92,9 +92,10 @@ reloadinfo_read(const EntryRef *entry)
 }
 
 /*
- * With no more right than the reader had: any role can set a placeholder for a
- * library that is not loaded yet.  One that cannot be set gives another
- * variant, which the caller notices.
+ * Apply the settings with the privileges of the reader that chose them, since
+ * any role can set a placeholder for a library that is not loaded yet.  A
+ * setting that cannot be applied gives another variant, which the caller
+ * notices.
  */
 void
 reloadinfo_apply_settings(const ReloadInfo *info)

@@ -8,13 +8,14 @@
 #include "lookup/bypass.h"
 #include "lookup/request.h"
 
-/* The reader must be current. */
+/* The reader's verdict must be for the active snapshot and the current role. */
 void
 request_begin(Request *request, Reader *reader, Form form, Purpose purpose)
 {
 	static int64 uncounted[COUNTER_ENTRIES];
 	BypassReason reason = bypass_for_settings(&reader->definition->analysis);
 
+	Assert(IsTransactionState() && ActiveSnapshotSet());
 	request->reader = reader;
 	request->definition = reader->definition;
 	request->verdict = reader->verdict;

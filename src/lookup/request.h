@@ -93,6 +93,7 @@ lookup_bypass(Lookup *lookup, BypassReason reason)
 static inline void
 request_count(const Request *request, const Lookup *lookup, int count)
 {
+	Assert(lookup->outcome < COUNTER_REASONS);
 	request->counts[lookup->outcome] += count;
 	if (lookup->outcome == COUNTER_BYPASSES)
 		request->counts[COUNTER_REASONS + lookup->bypass] += count;

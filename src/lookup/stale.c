@@ -141,8 +141,8 @@ copy_outcome(Lookup *lookup, const Lookup *reloaded)
 }
 
 /*
- * Do a worker's job.  Returns whether that answered the lookups.  If not, a
- * timeout, or the failure of a lone key, is noted for hit.c to find.
+ * Reload in this backend.  Returns whether that answered the lookups.  If not,
+ * a timeout, or the failure of a lone key, is recorded for hit.c to find.
  */
 static bool
 reload_without_worker(const Request *request, List *lookups)
@@ -238,7 +238,10 @@ stale_await_reloads(const Request *request, List *lookups)
 		((Lookup *) lfirst(cell))->reload_asked_at = now;
 	answered = reload_one_by_one(request, list_make1(first));
 
-	/* The reader could not catch the loss of a remote server. */
+	/*
+	 * Reload the rest in one query, unless a remote server is involved: the
+	 * reader could not catch its loss.
+	 */
 	if (list_length(rest) > 1 && answered != NIL &&
 		first->outcome == COUNTER_MISSES &&
 		!request->definition->analysis.reads_foreign &&

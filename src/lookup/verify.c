@@ -84,7 +84,10 @@ verify_entries(Reader *reader, DifferenceCallback report, void *argument)
 		return;
 	}
 
-	/* A plan that had led a load astray would agree with its entries. */
+	/*
+	 * Plan anew: a kept plan that was wrong would agree with the entries that
+	 * it loaded.
+	 */
 	loader_forget_plans(&reader->loader);
 
 	key_context = AllocSetContextCreate(

@@ -1,6 +1,6 @@
 /*
  * catalogchanges.c
- *		Hearing of PostgreSQL's invalidation messages.
+ *		Listening for PostgreSQL's invalidation messages.
  *
  * A process has room for only 10 relcache callbacks and 64 syscache callbacks,
  * for all its extensions together.  So this file registers each once, and the

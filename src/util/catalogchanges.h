@@ -1,6 +1,6 @@
 /*
  * catalogchanges.h
- *		Hearing of PostgreSQL's invalidation messages.
+ *		Listening for PostgreSQL's invalidation messages.
  */
 #ifndef CACHETHRU_CATALOGCHANGES_H
 #define CACHETHRU_CATALOGCHANGES_H

@@ -5,7 +5,7 @@
  * Parsing is not harmless: the literal '{1}'::some_domain[] runs the domain's
  * checks.  We parse on behalf of roles that never asked to run that code, such
  * as a superuser who lists the caches.  Every function that the executor is
- * about to call passes through nocalls_check() first.
+ * about to call passes through nocalls_check() first (invariant 14).
  */
 #include "postgres.h"
 
