@@ -20,15 +20,14 @@ static const LoadMethod methods[] = {probe_load, query_load};
 void
 loader_load(const Load *load, List *keys)
 {
-	const LoadMethod *method = methods;
-
 	Assert(load->is_permitted || !load->is_shared);
 	Assert(load->snapshot == GetActiveSnapshot());
-	while (!(*method)(load, keys))
+	for (Size i = 0; i < lengthof(methods); i++)
 	{
-		method++;
-		Assert(method < methods + lengthof(methods));
+		if (methods[i](load, keys))
+			return;
 	}
+	elog(ERROR, "no method could load the keys");
 }
 
 /* Is a source's code running?  It may itself look things up. */
