@@ -81,7 +81,10 @@ resolve_and_lock(const text *name, bool *is_late)
 	}
 }
 
-/* Resolving a name would take a third of a single lookup's time. */
+/*
+ * Remembers what names resolve to, since resolving one would take a third of a
+ * single lookup's time.  Sets *is_late if the lock was not held already.
+ */
 static Oid
 lock_by_name(const text *name, bool *is_late)
 {
@@ -181,6 +184,8 @@ arguments_open_site(FunctionCallInfo fcinfo, Form form)
 	}
 
 	site->reader = reader_open(relid);
+
+	/* A lock taken after the snapshot needs a check for DDL (invariant 16). */
 	site->is_outdated = is_late && latelocks_source_changed(
 									   &site->reader->definition->analysis);
 	site->epoch = site->reader->inputs.epoch;

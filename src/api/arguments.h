@@ -13,14 +13,14 @@
 /* What one place in a query remembers between its calls, in fn_extra. */
 typedef struct CallSite
 {
-	/* Good while xact_state->epoch and the reader's verdict are these. */
+	/* Valid while these match xact_state and the reader. */
 	uint64 epoch;
 	uint64 verdict_number;
 	Reader *reader;
 	KeyInput *only_input; /* if there is one key argument, once it is known */
 
 	text *source_name; /* if given by a name that can change between calls */
-	bool is_outdated;  /* the snapshot, for this source; see latelocks.c */
+	bool is_outdated;  /* the snapshot predates DDL; see latelocks.c */
 } CallSite;
 
 /* A walk over the elements of an array argument, which may be NULL. */
@@ -56,9 +56,9 @@ arguments_name_is_same(const CallSite *site, FunctionCallInfo fcinfo)
 }
 
 /*
- * The call site, with a current reader for the first argument: a name for
- * JSON, and a row type for rows.  PL/pgSQL keeps
- * fn_extra across snapshots and roles, so nothing in it is taken on trust.
+ * The call site, with a current reader for the first argument: a name for JSON,
+ * and a row type for rows.  PL/pgSQL keeps fn_extra across snapshots and roles,
+ * so it is checked on every call.
  */
 static inline CallSite *
 arguments_site(FunctionCallInfo fcinfo, Form form)

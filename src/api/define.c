@@ -22,13 +22,17 @@
 #include "define/cleanups.h"
 #include "define/repair.h"
 #include "define/triggers.h"
+#include "util/compat.h"
 
 COMPAT_SQL_FUNCTION(cachethru_create);
 COMPAT_SQL_FUNCTION(cachethru_drop);
 
 #define BLOOM_ARGUMENT 9
 
-/* Keeps out other definers and DDL, but neither readers nor writers. */
+/*
+ * Lock the source, which the caller must own.  The lock excludes DDL and other
+ * calls of these functions, but neither readers nor writers.
+ */
 static Oid
 lock_own_source(FunctionCallInfo fcinfo, const char *function)
 {
@@ -129,6 +133,8 @@ label_from_arguments(FunctionCallInfo fcinfo, Oid relid, const Label *old)
 	int key_count = 0;
 	Label *label;
 
+	Assert(compat_holds_lock(relid, ShareUpdateExclusiveLock));
+
 	/* For any other kind of relation, the analysis has the better message. */
 	if (source_is_cacheable_kind(source->rd_rel->relkind))
 		key_count = PG_ARGISNULL(1) ?
@@ -213,7 +219,7 @@ describe_key(const Label *label)
 	return text->data;
 }
 
-/* These two change what the callers of the cache get. */
+/* Report a new key or consistency, since they change what callers get. */
 static void
 notice_redefinition(const Label *old, const Label *new, bool names_key)
 {
@@ -259,7 +265,11 @@ cachethru_create(PG_FUNCTION_ARGS)
 			options_to_json(label->options.name, label->options.key_count,
 							namespace_search_path, &fcinfo->args[2]);
 
-	/* If this transaction dropped a cache here, a rollback brings that back. */
+	/*
+	 * A slot that exists already may belong to a cache that this transaction
+	 * dropped.  A rollback brings that cache back, so it must not release the
+	 * slot.
+	 */
 	if (old)
 		cleanups_schedule(CLEANUP_EMPTY_ON_COMMIT,
 						  source_id_of_relation(relid));
@@ -310,8 +320,8 @@ cachethru_drop(PG_FUNCTION_ARGS)
 	if (cachenames_count(label->options.name) > 0)
 		repair_prune_later(label->options.name);
 	else
-		triggers_prune(list_make1(triggers_retirement(label->options.name, NULL,
-													  CurrentMemoryContext)),
+		triggers_prune(list_make1(triggers_prune_request(
+						   label->options.name, NULL, CurrentMemoryContext)),
 					   true);
 	cleanups_schedule(CLEANUP_RELEASE_ON_COMMIT, source_id_of_relation(relid));
 	PG_RETURN_VOID();

@@ -62,6 +62,7 @@ cachethru_invalidate(PG_FUNCTION_ARGS)
 		(PG_NARGS() > 1 && lookup.kind == KEY_MATCHES_NOTHING))
 		PG_RETURN_VOID();
 
+	/* Only a transaction with an xid stamps its notes. */
 	(void) GetTopTransactionId();
 	notes = notes_for(definition->name_hash);
 	if (PG_NARGS() > 1 && lookup.kind == KEY_ORDINARY &&

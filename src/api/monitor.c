@@ -49,12 +49,14 @@ typedef struct Inspection
 	const Label *label;
 	const Definition *definition; /* NULL if it could not be analyzed */
 	const char *bypass_reason;
-	List *unindexed; /* tables that a load cannot search by their anchor */
+	List *unindexed; /* tables with no index on their watched columns */
 } Inspection;
 
 static void
 add(Row *row, Datum value, bool isnull)
 {
+	Assert(row->count < MAX_COLUMNS);
+
 	row->values[row->count] = value;
 	row->nulls[row->count++] = isnull;
 }
@@ -108,7 +110,10 @@ is_indexed(const TableRef *table)
 	return has_index;
 }
 
-/* The rollback gives up its role, and the locks of what may be many caches. */
+/*
+ * Returns false so that the subtransaction rolls back.  That restores the role
+ * and releases the locks, which would add up over many caches.
+ */
 static bool
 inspect_step(void *argument)
 {

@@ -2,9 +2,9 @@
  * plansupport.c
  *		What the planner has to know of a lookup's source.
  *
- * This planner support function puts the source into the plan.  And the read
- * functions are declared PARALLEL SAFE, since most sources are: it takes that
- * back for a call whose source is not.
+ * This planner support function puts the source into the plan (invariant 16).
+ * The read functions are declared PARALLEL SAFE, since most sources are, so it
+ * also turns parallelism off for a call whose source is not.
  */
 #include "postgres.h"
 
@@ -80,6 +80,8 @@ add_to_plan(PlannerInfo *root, Oid relid)
 {
 	const Definition *definition;
 	ListCell *cell;
+
+	Assert(!OidIsValid(relid) || compat_holds_lock(relid, AccessShareLock));
 
 	if (!OidIsValid(relid))
 		return NULL;

@@ -53,7 +53,7 @@ call_again(FunctionCallInfo fcinfo)
 	return result;
 }
 
-/* This and look_up_many() return false if it takes call_again(). */
+/* This and look_up_many() return false if the caller must use call_again(). */
 static inline bool
 look_up_one(FunctionCallInfo fcinfo, Form form, Lookup *lookup)
 {
@@ -144,9 +144,9 @@ require_one_row(const Answer *answer)
 }
 
 /*
- * These two get the whole of a hit inlined, specialized for their form, which
- * saves a quarter of its instructions.  What a hit does not need is
- * pg_noinline.
+ * The next two functions have all of a hit inlined and specialized for their
+ * form, which saves a quarter of its instructions.  Code that a hit does not
+ * need is marked pg_noinline.
  */
 __attribute__((flatten)) Datum
 cachethru_get_json(PG_FUNCTION_ARGS)
@@ -320,6 +320,8 @@ cachethru_explain(PG_FUNCTION_ARGS)
 
 	if (unlikely(!look_up_one(fcinfo, FORM_JSON, &lookup)))
 		return call_again(fcinfo);
+	Assert(lookup.outcome < lengthof(outcome_names) &&
+		   outcome_names[lookup.outcome]);
 	values[OUTCOME] = CStringGetTextDatum(outcome_names[lookup.outcome]);
 	reason =
 		lookup.outcome == COUNTER_BYPASSES ?

@@ -14,16 +14,17 @@ COMPAT_SQL_FUNCTION(cachethru_load_library);
 static void
 note_event(const TriggerData *event, FmgrInfo *caller)
 {
-	FiringSite site = {event->tg_trigger, event->tg_relation, caller->fn_extra};
+	TriggerCall call = {event->tg_trigger, event->tg_relation,
+						caller->fn_extra};
 
 	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
-		rowtrigger_note(&site, NULL, event->tg_trigslot);
+		rowtrigger_note(&call, NULL, event->tg_trigslot);
 	else
-		rowtrigger_note(&site, event->tg_trigslot,
+		rowtrigger_note(&call, event->tg_trigslot,
 						TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
 							event->tg_newslot :
 							NULL);
-	caller->fn_extra = site.watchers;
+	caller->fn_extra = call.resolved;
 }
 
 Datum
@@ -43,7 +44,10 @@ cachethru_note_write(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(NULL);
 }
 
-/* Being called has run _PG_init(), in a server that does not preload us. */
+/*
+ * Does nothing itself.  Calling it loads the library, and so installs the hooks
+ * in a server that does not preload it.
+ */
 Datum
 cachethru_load_library(PG_FUNCTION_ARGS)
 {

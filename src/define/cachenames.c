@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "commands/seclabel.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
@@ -26,18 +27,18 @@
 /* After this many invalidations between two uses, all labels are read again. */
 #define MAX_STALE 1024
 
-/* As in the stamp words, a name is known by its name_hash(). */
-typedef struct Named
+/* The sources whose caches have one name, which is known by its name_hash(). */
+typedef struct NameEntry
 {
-	uint64 seed; /* hash key */
+	uint64 hash; /* hash key */
 	List *sources;
-} Named;
+} NameEntry;
 
-typedef struct NamedSource
+typedef struct SourceEntry
 {
 	Oid relid; /* hash key */
-	Named *name;
-} NamedSource;
+	NameEntry *name;
+} SourceEntry;
 
 static MemoryContext index_context;
 static HTAB *names;
@@ -61,11 +62,11 @@ static void
 add_source(const Label *label)
 {
 	MemoryContext caller = MemoryContextSwitchTo(index_context);
-	uint64 seed = name_hash(label->options.name);
-	NamedSource *source = hash_search(sources, &label->relid, HASH_ENTER, NULL);
+	uint64 hash = name_hash(label->options.name);
+	SourceEntry *source = hash_search(sources, &label->relid, HASH_ENTER, NULL);
 	bool found;
 
-	source->name = hash_search(names, &seed, HASH_ENTER, &found);
+	source->name = hash_search(names, &hash, HASH_ENTER, &found);
 	source->name->sources =
 		lappend_oid(found ? source->name->sources : NIL, label->relid);
 	MemoryContextSwitchTo(caller);
@@ -75,15 +76,17 @@ static void
 read_again(Oid relid)
 {
 	Label *label = label_read(relid);
-	NamedSource *source = hash_search(sources, &relid, HASH_FIND, NULL);
+	SourceEntry *source = hash_search(sources, &relid, HASH_FIND, NULL);
+
+	Assert(is_updating);
 
 	if (source)
 	{
-		Named *name = source->name;
+		NameEntry *name = source->name;
 
 		name->sources = list_delete_oid(name->sources, relid);
 		if (name->sources == NIL)
-			hash_search(names, &name->seed, HASH_REMOVE, NULL);
+			hash_search(names, &name->hash, HASH_REMOVE, NULL);
 		hash_search(sources, &relid, HASH_REMOVE, NULL);
 	}
 	if (label)
@@ -109,10 +112,10 @@ read_all(void)
 		index_context = AllocSetContextCreate(
 			CacheMemoryContext, "cachethru names", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(index_context);
-	names = create_table(sizeof(uint64), sizeof(Named));
-	sources = create_table(sizeof(Oid), sizeof(NamedSource));
+	names = create_table(sizeof(uint64), sizeof(NameEntry));
+	sources = create_table(sizeof(Oid), sizeof(SourceEntry));
 
-	/* Invalidations count from before the reading. */
+	/* Set first, so that an invalidation during the scan is not lost. */
 	is_complete = true;
 	stale_count = 0;
 	foreach(cell, label_read_all())
@@ -146,13 +149,15 @@ update_index(void)
 static List *
 find_sources(const char *name)
 {
-	uint64 seed = name_hash(name);
-	Named *named;
+	uint64 hash = name_hash(name);
+	NameEntry *named;
+
+	Assert(IsTransactionState());
 
 	AcceptInvalidationMessages();
 	if (!is_complete || is_updating || stale_count > 0)
 		update_index();
-	named = hash_search(names, &seed, HASH_FIND, NULL);
+	named = hash_search(names, &hash, HASH_FIND, NULL);
 	return named ? named->sources : NIL;
 }
 

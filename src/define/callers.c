@@ -2,10 +2,10 @@
  * callers.c
  *		From a view or a function up to the caches that may use it.
  *
- * pg_depend has most of the way.  It knows nothing of an SQL function whose
+ * pg_depend records most uses, but not those in an SQL function whose
  * body is kept as text, so those texts are searched for the object's name.
- * Parsing them instead would lock whatever they read.  The search errs towards
- * yes, and takes no lock outside the catalogs.
+ * Parsing them instead would lock whatever they read.  The search may find too
+ * many caches, and takes no lock outside the catalogs.
  */
 #include "postgres.h"
 
@@ -47,24 +47,25 @@ typedef struct Caller
 	Oid needed_schema; /* if valid, only with this on the search_path */
 } Caller;
 
+/* The text of an SQL function. */
 typedef struct Body
 {
 	Oid function;
 	char *text;
-	char *folded;	  /* in lower case, and as long */
+	char *folded;	  /* in lower case, with the same offsets */
 	bool has_escapes; /* in a name, as U&"\0061" has */
 } Body;
 
-typedef struct SoughtName
+typedef struct NameEntry
 {
 	NameData name; /* hash key */
 	List *bodies;  /* that may have it */
-} SoughtName;
+} NameEntry;
 
 typedef struct Search
 {
 	List *bodies;
-	HTAB *names; /* since every tenant's schema may repeat them */
+	HTAB *names; /* NameEntries, since many schemas may repeat a name */
 	HTAB *seen;
 	List *queue; /* of Callers in seen */
 	List *caches;
@@ -140,7 +141,7 @@ fold_case(const char *text)
 	return downcase_identifier(text, (int) strlen(text), false, false);
 }
 
-/* Of the SQL functions that users have written as text. */
+/* The Bodies of all user-defined SQL functions that are stored as text. */
 static List *
 read_bodies(void)
 {
@@ -206,7 +207,10 @@ qualifier_at(const Body *body, int offset)
 		pnstrdup((is_quoted ? text : body->folded) + start, end - start), true);
 }
 
-/* A longer name is cut to the longest that there can be. */
+/*
+ * Is the match a whole identifier?  One of the maximum length may go on, since
+ * the parser truncates identifiers.
+ */
 static bool
 is_whole_name(const Body *body, const char *at, const char *name)
 {
@@ -241,7 +245,7 @@ search_body(Search *search, const Body *body, const Caller *used,
 
 /* Might the text spell the name in a way that a search for it would miss? */
 static inline bool
-may_hide(const Body *body, const char *name)
+may_escape_name(const Body *body, const char *name)
 {
 	return body->has_escapes ||
 		   (strchr(name, '"') && strstr(body->folded, "\"\""));
@@ -251,7 +255,7 @@ static List *
 bodies_with(Search *search, const char *name)
 {
 	bool found;
-	SoughtName *entry = hash_search(search->names, name, HASH_ENTER, &found);
+	NameEntry *entry = hash_search(search->names, name, HASH_ENTER, &found);
 	ListCell *cell;
 
 	if (found)
@@ -261,7 +265,7 @@ bodies_with(Search *search, const char *name)
 	{
 		Body *body = lfirst(cell);
 
-		if (strstr(body->folded, name) || may_hide(body, name))
+		if (strstr(body->folded, name) || may_escape_name(body, name))
 			entry->bodies = lappend(entry->bodies, body);
 	}
 	return entry->bodies;
@@ -278,7 +282,7 @@ add_mentions(Search *search, const Caller *used, const char *name, Oid schema)
 	{
 		const Body *body = lfirst(cell);
 
-		if (!name || may_hide(body, name))
+		if (!name || may_escape_name(body, name))
 			add_caller(search, ProcedureRelationId, body->function,
 					   used->needed_schema);
 		else
@@ -286,6 +290,7 @@ add_mentions(Search *search, const Caller *used, const char *name, Oid schema)
 	}
 }
 
+/* Might this search_path include the schema?  True if the schema is invalid. */
 static bool
 path_may_have(const char *path, Oid schema)
 {
@@ -392,7 +397,7 @@ callers_find_caches(List *views, List *functions)
 					   .entrysize = sizeof(Caller),
 					   .hcxt = CurrentMemoryContext};
 	HASHCTL name_control = {.keysize = NAMEDATALEN,
-							.entrysize = sizeof(SoughtName),
+							.entrysize = sizeof(NameEntry),
 							.hcxt = CurrentMemoryContext};
 	Search search = {0};
 	ListCell *cell;

@@ -34,6 +34,8 @@ cleanups_schedule(Cleanup cleanup, SourceId source)
 {
 	Scheduled *item;
 
+	Assert(IsTransactionState());
+
 	if (!segment_attached)
 		return;
 
@@ -70,7 +72,7 @@ cleanups_start_jobs(const Label *label)
 	if (!segment_attached)
 		return;
 	(void) registry_claim(source_id_of_relation(label->relid));
-	cleanups_schedule(CLEANUP_KEEP_RECORD, source_id_of_relation(label->relid));
+	cleanups_schedule(CLEANUP_KEEP_SLOT, source_id_of_relation(label->relid));
 	if (label->options.bloom)
 		cleanups_schedule(CLEANUP_START_FILTER,
 						  source_id_of_relation(label->relid));
@@ -79,8 +81,9 @@ cleanups_start_jobs(const Label *label)
 						  source_id_of_relation(label->relid));
 }
 
+/* Once a prepared transaction has ended, the label says what to do. */
 static bool
-settle_prepared(void *argument)
+schedule_for_outcome(void *argument)
 {
 	Oid relid = *(Oid *) argument;
 	Label *label = label_read(relid);
@@ -105,24 +108,25 @@ cleanups_finish_prepared(List *marked)
 	foreach(cell, marked)
 	{
 		if (!twophase_is_marked(lfirst_oid(cell)))
-			(void) subxact_try(settle_prepared, &lfirst_oid(cell));
+			(void) subxact_try(schedule_for_outcome, &lfirst_oid(cell));
 	}
 }
 
 static inline bool
-needs_record(const Scheduled *item)
+needs_slot(const Scheduled *item)
 {
-	return item->cleanup == CLEANUP_KEEP_RECORD ||
+	return item->cleanup == CLEANUP_KEEP_SLOT ||
 		   item->cleanup == CLEANUP_START_FILTER ||
 		   item->cleanup == CLEANUP_START_REFRESH;
 }
 
 /*
- * A cache may have been created and dropped in any order, and the catalog has
- * the result.  After a PREPARE, there is none until the transaction finishes.
+ * Discard the work for caches that this transaction went on to drop.  At a
+ * PREPARE the outcome is not known yet, so work that depends on it is left to
+ * cleanups_finish_prepared().
  */
 static void
-settle_cleanups(bool is_prepare)
+discard_unneeded(bool is_prepare)
 {
 	Scheduled **link = &scheduled;
 
@@ -131,12 +135,12 @@ settle_cleanups(bool is_prepare)
 		const Scheduled *item = *link;
 		bool is_postponed =
 			is_prepare &&
-			(needs_record(item) || item->cleanup == CLEANUP_RELEASE_ON_COMMIT);
+			(needs_slot(item) || item->cleanup == CLEANUP_RELEASE_ON_COMMIT);
 
 		if (is_postponed)
 			twophase_mark(source_id_relation(item->source));
 		if (is_postponed ||
-			(needs_record(item) &&
+			(needs_slot(item) &&
 			 !label_read_unparsed(source_id_relation(item->source))))
 			*link = item->next;
 		else
@@ -150,24 +154,26 @@ remove_entries(const Scheduled *end, bool is_commit)
 {
 	Cleanup release =
 		is_commit ? CLEANUP_RELEASE_ON_COMMIT : CLEANUP_RELEASE_ON_ABORT;
-	CacheSet retired = {0};
+	CacheSet released = {0};
 	CacheSet emptied = {0};
 
 	for (const Scheduled *item = scheduled; item != end; item = item->next)
 	{
 		if (item->cleanup == release)
-			release_begin(item->source, &retired);
+			release_begin(item->source, &released);
 		else if (is_commit && item->cleanup == CLEANUP_EMPTY_ON_COMMIT)
 			cacheset_add(&emptied, registry_find(item->source));
 	}
 	store_empty_caches(&emptied);
-	release_finish(&retired);
+	release_finish(&released);
 }
 
 static void
 start_job(const Scheduled *item)
 {
 	CacheSlot cache = registry_claim(item->source);
+
+	Assert(needs_slot(item));
 
 	if (item->cleanup == CLEANUP_START_FILTER)
 		jobs_request(cache, JOB_FILTER, 0);
@@ -177,12 +183,14 @@ start_job(const Scheduled *item)
 
 /*
  * Finish what a subtransaction and those within it scheduled.  Jobs come last,
- * since a cache that was dropped and created again has just lost its record.
+ * since a cache that was dropped and created again has just lost its slot.
  */
 void
 cleanups_run(SubTransactionId since, bool is_commit)
 {
 	Scheduled *end = scheduled;
+
+	Assert(!is_commit || since == InvalidSubTransactionId);
 
 	while (end && end->subtransaction >= since)
 		end = end->next;
@@ -190,7 +198,7 @@ cleanups_run(SubTransactionId since, bool is_commit)
 		remove_entries(end, is_commit);
 	for (; scheduled != end; scheduled = scheduled->next)
 	{
-		if (is_commit && needs_record(scheduled))
+		if (is_commit && needs_slot(scheduled))
 			start_job(scheduled);
 	}
 }
@@ -211,6 +219,9 @@ time_invalidations(void)
 void
 cleanups_before_commit(bool is_prepare)
 {
-	settle_cleanups(is_prepare);
+	Assert(IsTransactionState());
+	Assert(segment_attached);
+
+	discard_unneeded(is_prepare);
 	time_invalidations();
 }

@@ -10,12 +10,12 @@
 
 typedef enum Cleanup
 {
-	CLEANUP_EMPTY_ON_COMMIT,
-	CLEANUP_RELEASE_ON_COMMIT,
+	CLEANUP_EMPTY_ON_COMMIT,   /* remove the cache's entries */
+	CLEANUP_RELEASE_ON_COMMIT, /* those, and its slot in the registry */
 	CLEANUP_RELEASE_ON_ABORT,
-	CLEANUP_TIME_INVALIDATION,
-	CLEANUP_KEEP_RECORD,
-	CLEANUP_START_FILTER,
+	CLEANUP_TIME_INVALIDATION, /* record when cache_invalidate() commits */
+	CLEANUP_KEEP_SLOT,	  /* have a slot in the registry after the commit */
+	CLEANUP_START_FILTER, /* that, and request the background job */
 	CLEANUP_START_REFRESH
 } Cleanup;
 

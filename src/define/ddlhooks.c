@@ -34,7 +34,10 @@
 #include "util/extension.h"
 #include "util/xactstate.h"
 
-/* Labels do not go with their provider, and would break later restores. */
+/*
+ * DROP EXTENSION leaves security labels behind, and a dump with those could not
+ * be restored.
+ */
 static void
 remove_all_caches(void)
 {
@@ -63,7 +66,10 @@ object_dropped(Oid class, Oid object, int column)
 		remove_all_caches();
 }
 
-/* A new object is not visible yet, so one that is has been replaced. */
+/*
+ * OAT_POST_CREATE also reports CREATE OR REPLACE.  A new object is not visible
+ * yet, so a visible one has been replaced.
+ */
 static void
 object_changed(Oid class, Oid object, int column, bool is_create)
 {
@@ -131,6 +137,7 @@ database_to_clear(Node *statement)
 	return "template1";
 }
 
+/* Stop our workers in the database, if the caller may run the command. */
 static void
 clear_database(const char *name, bool is_copy)
 {
@@ -145,7 +152,10 @@ clear_database(const char *name, bool is_copy)
 		jobs_clear_database(database);
 }
 
-/* Is it a VACUUM or an ANALYZE that has its transactions to itself? */
+/*
+ * Is it a VACUUM or an ANALYZE whose transactions do nothing else?  Those need
+ * no DDL stamps.
+ */
 static bool
 only_analyzes(Node *statement)
 {
@@ -190,13 +200,16 @@ before_statement(Node *statement)
 					"TRANSACTION SNAPSHOT") == 0)
 		xactstate_note_imported_snapshot();
 	else if (IsA(statement, CreateTrigStmt))
-		triggers_make_way((CreateTrigStmt *) statement);
+		triggers_prepare_create((CreateTrigStmt *) statement);
 	else if (IsA(statement, AlterTableStmt) &&
 			 ((AlterTableStmt *) statement)->cmds != NIL)
 		triggers_prepare_attach((AlterTableStmt *) statement);
 }
 
-/* Defaults, constraints and the like are nothing to a trigger's arguments. */
+/*
+ * Could it change a column's name or type?  Defaults, constraints and the like
+ * do not affect a trigger's arguments.
+ */
 static bool
 may_change_columns(Node *statement)
 {

@@ -11,10 +11,10 @@
 /* A utility command that is running. */
 typedef struct Command
 {
-	uint64 first_change; /* see repair.c */
+	uint64 first_change; /* from repair_before_statement() */
 	bool may_change_columns;
 	bool is_subcommand;
-	List *marked; /* see twophase.c */
+	List *marked; /* from twophase_list_marked() */
 } Command;
 
 extern void ddlhooks_note_access(ObjectAccessType access, Oid class, Oid object,

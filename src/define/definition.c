@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -14,12 +15,13 @@
 #include "analyze/watch.h"
 #include "define/definition.h"
 #include "define/triggers.h"
+#include "util/compat.h"
 
 /* Roles and search paths for which one source's analysis is kept. */
 #define MAX_KEPT_DEFINITIONS 16
 
-/* Relations are spread over these by OID. */
-#define INTEREST_BUCKETS 4096
+/* The size of the hash table of RelationLinks. */
+#define LINK_BUCKETS 4096
 
 typedef struct DefinitionEntry
 {
@@ -29,24 +31,24 @@ typedef struct DefinitionEntry
 	slist_node sweep_node;
 } DefinitionEntry;
 
-/* A relation whose invalidation ends a definition. */
-typedef struct Interest
+/* Leads from a relation to a definition that its invalidation makes invalid. */
+typedef struct RelationLink
 {
 	dlist_node node;
 	Oid relid;
 	Definition *definition;
-} Interest;
+} RelationLink;
 
 static HTAB *definitions;
 static DefinitionEntry *last_entry; /* spares most statements a search */
 static slist_head unswept_entries;
 
-/* Each valid definition is in one of these, and the built ones have interests.
- */
+/* Each valid definition is in one list.  Only built ones have links. */
 static dlist_head unbuilt_definitions;
 static dlist_head built_definitions;
-static dlist_head interests[INTEREST_BUCKETS];
+static dlist_head link_buckets[LINK_BUCKETS];
 
+/* Have the end of the transaction free the entry's unusable definitions. */
 static void
 sweep_later(DefinitionEntry *entry)
 {
@@ -64,8 +66,8 @@ invalidate(Definition *definition)
 		return;
 	definition->is_valid = false;
 	dlist_delete(&definition->node);
-	foreach(cell, definition->interests)
-		dlist_delete(&((Interest *) lfirst(cell))->node);
+	foreach(cell, definition->links)
+		dlist_delete(&((RelationLink *) lfirst(cell))->node);
 	sweep_later(definition->entry);
 }
 
@@ -76,7 +78,10 @@ invalidate_all(dlist_head *list)
 		invalidate(dlist_head_element(Definition, node, list));
 }
 
-/* An analysis lists each relation before it looks at it. */
+/*
+ * Definitions that are being built have no links yet.  Their lists suffice,
+ * since an analysis lists each relation before it looks at it.
+ */
 static void
 invalidate_unbuilt(Oid relid)
 {
@@ -96,16 +101,16 @@ invalidate_unbuilt(Oid relid)
 
 /* Returns NULL if no built definition that is still valid depends on it. */
 static Definition *
-find_interested(Oid relid)
+find_dependent(Oid relid)
 {
 	dlist_iter position;
 
-	dlist_foreach(position, &interests[relid % INTEREST_BUCKETS])
+	dlist_foreach(position, &link_buckets[relid % LINK_BUCKETS])
 	{
-		Interest *interest = dlist_container(Interest, node, position.cur);
+		RelationLink *link = dlist_container(RelationLink, node, position.cur);
 
-		if (interest->relid == relid)
-			return interest->definition;
+		if (link->relid == relid)
+			return link->definition;
 	}
 	return NULL;
 }
@@ -122,7 +127,7 @@ relation_changed(Oid relid)
 		return;
 	}
 	invalidate_unbuilt(relid);
-	while ((definition = find_interested(relid)) != NULL)
+	while ((definition = find_dependent(relid)) != NULL)
 		invalidate(definition);
 }
 
@@ -158,7 +163,7 @@ find_key_words(Definition *definition)
 	ListCell *dependency;
 	ListCell *watch;
 
-	/* cache_invalidate() names a whole key, so that lane is always first. */
+	/* cache_invalidate() relies on the whole key's words being first. */
 	definition->key_words = palloc(sizeof(KeyWords));
 	add_key_words(
 		definition,
@@ -203,6 +208,7 @@ build(Definition *definition, Label *label)
 	definition->parsed_path = pstrdup(namespace_search_path);
 	analysis_run(analysis, label_source(label));
 
+	/* A problem makes lookups bypass; a missing watch is one (invariant 9). */
 	if (!segment_attached)
 		definition->problem = "cachethru is not in shared_preload_libraries";
 	else if (analysis->refusal.message)
@@ -231,7 +237,7 @@ suits_caller(const Definition *definition)
 
 /* May a name in a function's text, or a domain, have a new meaning? */
 static inline bool
-is_suspect(const Definition *definition)
+needs_recheck(const Definition *definition)
 {
 	const Analysis *analysis = &definition->analysis;
 	const CatalogChanges *then = &definition->checked_at;
@@ -247,7 +253,7 @@ is_suspect(const Definition *definition)
 bool
 definition_is_current(const Definition *definition)
 {
-	return !is_suspect(definition) && suits_caller(definition);
+	return !needs_recheck(definition) && suits_caller(definition);
 }
 
 static DefinitionEntry *
@@ -273,23 +279,27 @@ entry_for(SourceId source)
 }
 
 static void
-add_interests(Definition *definition, List *relids)
+add_links(Definition *definition, List *relids)
 {
 	ListCell *cell;
 
+	Assert(definition->is_valid);
+
 	foreach(cell, relids)
 	{
-		Interest *interest = palloc(sizeof(Interest));
+		RelationLink *link = palloc(sizeof(RelationLink));
 
-		*interest =
-			(Interest){.relid = lfirst_oid(cell), .definition = definition};
-		definition->interests = lappend(definition->interests, interest);
-		dlist_push_head(&interests[interest->relid % INTEREST_BUCKETS],
-						&interest->node);
+		*link =
+			(RelationLink){.relid = lfirst_oid(cell), .definition = definition};
+		definition->links = lappend(definition->links, link);
+		dlist_push_head(&link_buckets[link->relid % LINK_BUCKETS], &link->node);
 	}
 }
 
-/* It is entered before it is built, to hear of changes meanwhile. */
+/*
+ * Build a definition.  It is listed first, so that invalidations that arrive
+ * during the analysis reach it.
+ */
 static Definition *
 add_definition(DefinitionEntry *entry)
 {
@@ -314,8 +324,8 @@ add_definition(DefinitionEntry *entry)
 		build(definition, label);
 	if (definition->is_valid)
 	{
-		add_interests(definition, definition->analysis.relations);
-		add_interests(definition, definition->analysis.related);
+		add_links(definition, definition->analysis.relations);
+		add_links(definition, definition->analysis.related);
 		dlist_delete(&definition->node);
 		dlist_push_head(&built_definitions, &definition->node);
 	}
@@ -326,6 +336,8 @@ add_definition(DefinitionEntry *entry)
 static void
 discard(DefinitionEntry *entry, Definition *definition)
 {
+	Assert(list_member_ptr(entry->definitions, definition));
+
 	invalidate(definition);
 	entry->definitions = list_delete_ptr(entry->definitions, definition);
 	MemoryContextDelete(definition->context);
@@ -342,12 +354,15 @@ definition_find(Oid relid)
 	Definition *old = NULL;
 	Definition *new;
 
+	Assert(IsTransactionState());
+	Assert(compat_holds_lock(relid, AccessShareLock));
+
 	for (int i = 0; !old && i < list_length(entry->definitions); i++)
 	{
 		if (suits_caller(list_nth(entry->definitions, i)))
 			old = list_nth(entry->definitions, i);
 	}
-	if (old && !is_suspect(old))
+	if (old && !needs_recheck(old))
 		return old;
 
 	new = add_definition(entry);
@@ -358,9 +373,10 @@ definition_find(Oid relid)
 	}
 
 	/*
-	 * A lookup further up the stack may be using the old one, so that stays
-	 * until the transaction ends.  Others' temporary tables must not pile those
-	 * up.
+	 * If nothing has changed, keep the old one.  A replaced definition stays in
+	 * memory until the transaction ends, since a lookup further up the stack
+	 * may be using it, and other sessions' temporary tables can cause many
+	 * rechecks.
 	 */
 	if (old && old->is_valid && !new->problem && !old->problem &&
 		old->analysis.fingerprint == new->analysis.fingerprint)
@@ -387,7 +403,10 @@ definition_get(Oid relid)
 	return definition;
 }
 
-/* One that only says how to query the source.  It goes with the transaction. */
+/*
+ * A definition for querying a source that has no cache.  It lasts until the
+ * transaction ends.
+ */
 Definition *
 definition_uncached(Oid relid, List *key_attnos)
 {
@@ -395,6 +414,8 @@ definition_uncached(Oid relid, List *key_attnos)
 	Definition *definition = palloc0(sizeof(Definition));
 	Label *label = label_make(
 		relid, options_to_json("", list_length(key_attnos), NULL, NULL));
+
+	Assert(list_length(key_attnos) <= MAX_KEY_COLUMNS);
 
 	for (int part = 0; part < list_length(key_attnos); part++)
 		label->key_attnos[part] = (AttrNumber) list_nth_int(key_attnos, part);
@@ -407,6 +428,8 @@ definition_uncached(Oid relid, List *key_attnos)
 static void
 sweep(DefinitionEntry *entry)
 {
+	Assert(entry->needs_sweep);
+
 	for (int i = list_length(entry->definitions) - 1; i >= 0; i--)
 	{
 		Definition *definition = list_nth(entry->definitions, i);
@@ -420,6 +443,8 @@ sweep(DefinitionEntry *entry)
 void
 definitions_end_transaction(void)
 {
+	Assert(!IsTransactionState());
+
 	while (!slist_is_empty(&unswept_entries))
 	{
 		DefinitionEntry *entry = slist_container(

@@ -16,8 +16,8 @@
 /* Stays in memory until its transaction ends, even once it is invalid. */
 typedef struct Definition
 {
-	const Source *source;		 /* the analysis's */
-	const CacheOptions *options; /* the source's */
+	const Source *source;		 /* points into analysis */
+	const CacheOptions *options; /* the same as source->options */
 	Analysis analysis;
 	const char *problem; /* why no lookup can use the cache, or NULL */
 	bool has_filter;
@@ -27,12 +27,12 @@ typedef struct Definition
 	StampWord *whole_word;
 	int key_words_count;
 	KeyWords *key_words;
-	List *ddl_words; /* the catalog's comes first */
+	List *ddl_words; /* catalog_word() comes first */
 
-	bool is_valid;
+	bool is_valid; /* no invalidation has arrived for it */
 	CatalogChanges checked_at;
-	bool is_complete;
-	Oid parsed_as; /* these two if analysis.parses_code */
+	bool is_complete; /* it has a label, and the analysis finished */
+	Oid parsed_as;	  /* these two if analysis.parses_code */
 	char *parsed_path;
 	MemoryContext context;
 	struct Reader *reader; /* for the read path to keep its state in */
@@ -40,7 +40,7 @@ typedef struct Definition
 	/* Private to definition.c. */
 	struct DefinitionEntry *entry;
 	dlist_node node;
-	List *interests;
+	List *links;
 } Definition;
 
 extern void definitions_init(void);

@@ -46,7 +46,9 @@ key_position(const char *text)
 			   -1;
 }
 
-/* Raises an error unless it is valid.  Returns the cache's name, if it has one.
+/*
+ * Raises an error unless the label is valid.  Returns the cache's name, or NULL
+ * for a column's label or a removal.
  */
 char *
 label_check(const ObjectAddress *object, const char *text)
@@ -75,6 +77,8 @@ read_rows(Oid relid, int limit)
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
+
+	Assert(IsTransactionState());
 
 	ScanKeyInit(&key, Anum_pg_seclabel_objoid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relid));
@@ -122,7 +126,7 @@ parse_options(Label *label)
 
 	*options = options_from_json(label->json);
 
-	/* It takes a trigger that sees every key, as a row. */
+	/* A Bloom filter needs a trigger that sees every key (invariant 12). */
 	options->bloom &=
 		options->is_exact && options->key_count > 0 &&
 		(relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE);
@@ -232,6 +236,9 @@ label_write(const Label *label)
 {
 	ObjectAddress object;
 
+	Assert(compat_holds_lock(label->relid, ShareUpdateExclusiveLock));
+	Assert(label->options.key_count <= MAX_KEY_COLUMNS);
+
 	label_remove(label->relid);
 	ObjectAddressSet(object, RelationRelationId, label->relid);
 	SetSecurityLabel(&object, LABEL_PROVIDER, label->json);
@@ -254,7 +261,9 @@ label_remove(Oid relid)
 		SetSecurityLabel(&((LabelRow *) lfirst(cell))->object, LABEL_PROVIDER,
 						 NULL);
 
-	/* A fast-path call passes through none of the hooks that would say so. */
+	/*
+	 * A fast-path function call runs neither the executor nor the utility hook.
+	 */
 	xactstate_note_command(false);
 	CacheInvalidateRelcacheByRelid(relid);
 	CommandCounterIncrement();
@@ -267,8 +276,9 @@ label_any_exists(void)
 }
 
 /*
- * For analyzing a source on behalf of someone who is not reading it, and may
- * have neither the search_path nor the schemas that its functions need.
+ * Switch to the source's owner and recorded search_path, to analyze it for a
+ * caller who may lack the schemas that its functions need.  End with
+ * runas_end().
  */
 SavedRole
 label_run_as_owner(const Label *label)

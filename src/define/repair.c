@@ -3,10 +3,10 @@
  *		Keeping definitions and triggers in step with users' DDL.
  *
  * Nothing here is needed for a right answer: a cache whose triggers do not
- * match what it reads bypasses.  This is what lets it resume with no manual
- * step.  So a failure here is a warning, and the DDL goes ahead.
+ * match what it reads bypasses (invariant 9).  This lets it resume with no
+ * manual step.  So a failure here is a warning, and the DDL goes ahead.
  *
- * A statement follows only its own changes.  One that runs inside another, as
+ * A statement repairs only its own changes.  One that runs inside another, as
  * in an event trigger, may be rolled back while the outer one's changes stay.
  */
 #include "postgres.h"
@@ -31,16 +31,20 @@
 /* How long an analysis that is probably needless waits for a lock. */
 #define BRIEF_WAIT_MS 50
 
-typedef struct Changed
+/* A catalog change that the object access hook reported. */
+typedef struct NotedChange
 {
 	SubTransactionId subtransaction;
 	uint64 number;
 	Change change;
 	Oid object;
-} Changed;
+} NotedChange;
 
-/* A cache that may have lost its source, or stopped reading a table. */
-typedef struct Pending
+/*
+ * A cache that may have lost its source, or stopped reading a table.  Its
+ * needless watches are removed at commit.
+ */
+typedef struct PendingPrune
 {
 	SubTransactionId subtransaction;
 	char *cache_name; /* or else the label, as yet unparsed */
@@ -52,28 +56,28 @@ typedef struct Pending
 	Oid owner;
 	char *key_names[MAX_KEY_COLUMNS];
 	SubTransactionId adopted_in;
-} Pending;
+} PendingPrune;
 
 /* The work for one statement. */
 typedef struct Repair
 {
 	List *changes;
-	List *sources;	  /* of the caches to examine */
+	List *sources;	  /* of the caches to check */
 	int lock_timeout; /* for that; zero keeps the session's */
 	List *revisions;  /* that their triggers need */
 	List *revised;	  /* the sources that those are for */
 } Repair;
 
-/* The examination of one cache.  Its results go in the given context. */
-typedef struct Examination
+/* The arguments and results of analyzing one cache again. */
+typedef struct CacheCheck
 {
 	Oid relid;
 	int *lock_timeout;
-	MemoryContext results;
+	MemoryContext results; /* holds the fields below */
 	char *cache_name;
 	List *revisions;
-	Retirement *retirement;
-} Examination;
+	PruneRequest *request;
+} CacheCheck;
 
 /* Both are in TopTransactionContext, with the latest last. */
 static List *changes;
@@ -86,23 +90,27 @@ void
 repair_note_change(Change change, Oid object)
 {
 	MemoryContext caller;
-	Changed *changed;
+	NotedChange *changed;
+
+	Assert(IsTransactionState());
 
 	if (change == CHANGE_RELATION && pending == NIL)
 		return;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	changed = palloc(sizeof(Changed));
-	*changed =
-		(Changed){GetCurrentSubTransactionId(), change_count++, change, object};
+	changed = palloc(sizeof(NotedChange));
+	*changed = (NotedChange){GetCurrentSubTransactionId(), change_count++,
+							 change, object};
 	changes = lappend(changes, changed);
 	MemoryContextSwitchTo(caller);
 }
 
 /* Call in TopTransactionContext. */
-static Pending *
+static PendingPrune *
 add_pending(void)
 {
-	Pending *item = palloc0(sizeof(Pending));
+	PendingPrune *item = palloc0(sizeof(PendingPrune));
+
+	Assert(CurrentMemoryContext == TopTransactionContext);
 
 	item->subtransaction = GetCurrentSubTransactionId();
 	pending = lappend(pending, item);
@@ -133,7 +141,7 @@ repair_note_drop(Oid relid)
 {
 	Label *label = label_read_unparsed(relid);
 	MemoryContext caller;
-	Pending *item;
+	PendingPrune *item;
 
 	if (!label)
 		return;
@@ -158,7 +166,7 @@ repair_note_drop(Oid relid)
 }
 
 /* The view of the same name and owner that was dropped last, if any. */
-static Pending *
+static PendingPrune *
 find_predecessor(Oid view)
 {
 	Oid schema = get_rel_namespace(view);
@@ -167,7 +175,7 @@ find_predecessor(Oid view)
 
 	for (int i = list_length(pending) - 1; i >= 0; i--)
 	{
-		Pending *item = list_nth(pending, i);
+		PendingPrune *item = list_nth(pending, i);
 
 		if (item->schema == schema && item->owner == owner &&
 			item->adopted_in == InvalidSubTransactionId &&
@@ -177,11 +185,15 @@ find_predecessor(Oid view)
 	return NULL;
 }
 
-/* Migration tools change a view by dropping it and creating it again. */
+/*
+ * Give a new view the cache of the one that it replaces, and return whether
+ * there was one.  Migration tools change a view by dropping it and creating it
+ * again.
+ */
 static bool
 adopt_cache(Oid relid)
 {
-	Pending *item = is_view(relid) ? find_predecessor(relid) : NULL;
+	PendingPrune *item = is_view(relid) ? find_predecessor(relid) : NULL;
 	Label *label = item ? label_make(relid, item->json) : NULL;
 
 	if (!label || label_read(relid) ||
@@ -233,21 +245,25 @@ changed_objects(const Repair *repair, Change change)
 
 	foreach(cell, repair->changes)
 	{
-		if (((Changed *) lfirst(cell))->change == change)
-			objects = lappend_oid(objects, ((Changed *) lfirst(cell))->object);
+		if (((NotedChange *) lfirst(cell))->change == change)
+			objects =
+				lappend_oid(objects, ((NotedChange *) lfirst(cell))->object);
 	}
 	return distinct_oids(objects);
 }
 
-/* New columns and ALTER FUNCTION are common, and seldom change a trigger. */
+/*
+ * Is a change likely enough to affect a trigger that we should wait for locks?
+ * New columns and ALTER FUNCTION are common, and seldom do.
+ */
 static bool
-is_worth_a_wait(const Repair *repair)
+may_change_triggers(const Repair *repair)
 {
 	ListCell *cell;
 
 	foreach(cell, repair->changes)
 	{
-		const Changed *changed = lfirst(cell);
+		const NotedChange *changed = lfirst(cell);
 
 		if (changed->change == CHANGE_COLUMN ||
 			changed->change == CHANGE_VIEW ||
@@ -280,21 +296,25 @@ find_affected(void *argument)
 			sources = lappend_oid(sources, lfirst_oid(cell));
 	}
 	repair->sources = distinct_oids(sources);
-	repair->lock_timeout = is_worth_a_wait(repair) ? 0 : BRIEF_WAIT_MS;
+	repair->lock_timeout = may_change_triggers(repair) ? 0 : BRIEF_WAIT_MS;
 	return true;
 }
 
-/* One analysis can take a megabyte, and a statement may need thousands. */
+/*
+ * Run a step in a subtransaction, and return its error, if any.  Its memory is
+ * freed at once: one analysis can take a megabyte, and a statement may need
+ * thousands.
+ */
 static ErrorData *
-examine(SubxactStep step, Examination *examination)
+run_check(SubxactStep step, CacheCheck *check)
 {
 	MemoryContext work = AllocSetContextCreate(
 		CurrentMemoryContext, "cachethru analysis", ALLOCSET_DEFAULT_SIZES);
 	ErrorData *error;
 
-	examination->results = MemoryContextSwitchTo(work);
-	error = subxact_try(step, examination);
-	MemoryContextSwitchTo(examination->results);
+	check->results = MemoryContextSwitchTo(work);
+	error = subxact_try(step, check);
+	MemoryContextSwitchTo(check->results);
 	if (error)
 	{
 		const ErrorData *original = error;
@@ -306,41 +326,43 @@ examine(SubxactStep step, Examination *examination)
 	}
 	MemoryContextDelete(work);
 
-	/* The caches that follow may all read the same busy table. */
-	if (error && *examination->lock_timeout > 0)
-		*examination->lock_timeout = 1;
+	/* Do not wait again: the next caches may all read the same busy table. */
+	if (error && *check->lock_timeout > 0)
+		*check->lock_timeout = 1;
 	return error;
 }
 
 static void
-analyze_as_owner(Analysis *analysis, const Examination *examination)
+analyze_as_owner(Analysis *analysis, const CacheCheck *check)
 {
-	Label *label = label_require(examination->relid);
+	Label *label = label_require(check->relid);
 	SavedRole caller = label_run_as_owner(label);
 
-	if (*examination->lock_timeout > 0)
+	if (*check->lock_timeout > 0)
 		(void) set_config_option(
-			"lock_timeout", psprintf("%d", *examination->lock_timeout),
-			PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+			"lock_timeout", psprintf("%d", *check->lock_timeout), PGC_USERSET,
+			PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
 	analysis_run(analysis, label_source(label));
 	runas_end(caller);
 }
 
-/* Keeps the analysis's locks only if a trigger is to change. */
+/*
+ * Returns false, which releases the analysis's locks, if no trigger is to
+ * change.
+ */
 static bool
 plan_revisions(void *argument)
 {
-	Examination *examination = argument;
+	CacheCheck *check = argument;
 	Analysis analysis = {0};
 
-	analyze_as_owner(&analysis, examination);
+	analyze_as_owner(&analysis, check);
 	analysis_require_cacheable(&analysis);
-	examination->revisions =
-		triggers_plan(&analysis, relation_owner(examination->relid), false,
-					  examination->results);
-	examination->cache_name = MemoryContextStrdup(
-		examination->results, analysis.source.options->name);
-	return examination->revisions != NIL;
+	check->revisions = triggers_plan(&analysis, relation_owner(check->relid),
+									 false, check->results);
+	check->cache_name =
+		MemoryContextStrdup(check->results, analysis.source.options->name);
+	return check->revisions != NIL;
 }
 
 static bool
@@ -374,11 +396,10 @@ warn_of_bypass(Oid relid, const ErrorData *error, bool is_certain)
 }
 
 static void
-examine_cache(Repair *repair, Oid relid)
+check_cache(Repair *repair, Oid relid)
 {
-	Examination examination = {.relid = relid,
-							   .lock_timeout = &repair->lock_timeout};
-	ErrorData *error = examine(plan_revisions, &examination);
+	CacheCheck check = {.relid = relid, .lock_timeout = &repair->lock_timeout};
+	ErrorData *error = run_check(plan_revisions, &check);
 
 	if (error)
 	{
@@ -386,9 +407,9 @@ examine_cache(Repair *repair, Oid relid)
 					   error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE);
 		return;
 	}
-	repair_prune_later(examination.cache_name);
-	repair->revisions = list_concat(repair->revisions, examination.revisions);
-	if (examination.revisions != NIL)
+	repair_prune_later(check.cache_name);
+	repair->revisions = list_concat(repair->revisions, check.revisions);
+	if (check.revisions != NIL)
 		repair->revised = lappend_oid(repair->revised, relid);
 }
 
@@ -399,6 +420,8 @@ repair_caches(Repair *repair)
 	ErrorData *error = subxact_try(find_affected, repair);
 	ListCell *cell;
 
+	Assert(ActiveSnapshotSet());
+
 	if (error)
 		ereport(WARNING, (errcode(error->sqlerrcode),
 						  errmsg("caches could not follow this change"),
@@ -406,7 +429,7 @@ repair_caches(Repair *repair)
 						  errhint("Look for bypassed caches in "
 								  "cache_definitions.")));
 	foreach(cell, repair->sources)
-		examine_cache(repair, lfirst_oid(cell));
+		check_cache(repair, lfirst_oid(cell));
 	if (repair->revisions != NIL &&
 		(error = subxact_try(apply_revisions, repair)) != NULL)
 	{
@@ -425,7 +448,7 @@ repair_before_statement(void)
 static inline bool
 has_changes_since(uint64 start)
 {
-	return changes != NIL && ((Changed *) llast(changes))->number >= start;
+	return changes != NIL && ((NotedChange *) llast(changes))->number >= start;
 }
 
 void
@@ -435,6 +458,8 @@ repair_after_statement(uint64 start, bool may_change_columns)
 	MemoryContext work;
 	MemoryContext caller;
 
+	Assert(start <= change_count);
+
 	if (!has_changes_since(start) || IsInParallelMode())
 		return;
 	work = AllocSetContextCreate(CurrentMemoryContext, "cachethru repair",
@@ -442,7 +467,7 @@ repair_after_statement(uint64 start, bool may_change_columns)
 	caller = MemoryContextSwitchTo(work);
 	for (; has_changes_since(start); changes = list_delete_last(changes))
 	{
-		Changed *changed = llast(changes);
+		NotedChange *changed = llast(changes);
 
 		if (changed->change != CHANGE_COLUMN || may_change_columns)
 			repair.changes = lappend(repair.changes, changed);
@@ -460,15 +485,15 @@ repair_after_statement(uint64 start, bool may_change_columns)
 }
 
 static bool
-plan_retirement(void *argument)
+plan_prune(void *argument)
 {
-	Examination *examination = argument;
+	CacheCheck *check = argument;
 	Analysis analysis = {0};
 
-	analyze_as_owner(&analysis, examination);
-	if (!analysis.refusal.message && triggers_may_narrow(&analysis))
-		examination->retirement = triggers_retirement(
-			analysis.source.options->name, &analysis, examination->results);
+	analyze_as_owner(&analysis, check);
+	if (!analysis.refusal.message && triggers_may_remove_watches(&analysis))
+		check->request = triggers_prune_request(analysis.source.options->name,
+												&analysis, check->results);
 	return false;
 }
 
@@ -486,7 +511,7 @@ pending_names(void)
 
 	foreach(cell, pending)
 	{
-		const Pending *item = lfirst(cell);
+		const PendingPrune *item = lfirst(cell);
 
 		names = lappend(names, item->json ? options_from_json(item->json).name :
 											item->cache_name);
@@ -498,7 +523,7 @@ pending_names(void)
 static bool
 prune_triggers(void *argument)
 {
-	List *retirements = NIL;
+	List *requests = NIL;
 	const char *previous = NULL;
 	int lock_timeout = BRIEF_WAIT_MS;
 	ListCell *cell;
@@ -506,7 +531,7 @@ prune_triggers(void *argument)
 	foreach(cell, pending_names())
 	{
 		const char *name = lfirst(cell);
-		Examination examination = {.lock_timeout = &lock_timeout};
+		CacheCheck check = {.lock_timeout = &lock_timeout};
 		List *sources;
 
 		if (previous && strcmp(name, previous) == 0)
@@ -514,23 +539,25 @@ prune_triggers(void *argument)
 		previous = name;
 		sources = cachenames_sources(name);
 		if (sources == NIL)
-			examination.retirement =
-				triggers_retirement(name, NULL, CurrentMemoryContext);
+			check.request =
+				triggers_prune_request(name, NULL, CurrentMemoryContext);
 		else if (list_length(sources) == 1)
 		{
-			examination.relid = linitial_oid(sources);
-			(void) examine(plan_retirement, &examination);
+			check.relid = linitial_oid(sources);
+			(void) run_check(plan_prune, &check);
 		}
-		if (examination.retirement)
-			retirements = lappend(retirements, examination.retirement);
+		if (check.request)
+			requests = lappend(requests, check.request);
 	}
-	triggers_prune(retirements, false);
+	triggers_prune(requests, false);
 	return true;
 }
 
 void
 repair_before_commit(void)
 {
+	Assert(IsTransactionState());
+
 	/* The statement that loaded the library ran without the utility hook. */
 	repair_after_statement(0, true);
 
@@ -548,17 +575,17 @@ repair_end_subtransaction(SubTransactionId since)
 	ListCell *cell;
 
 	while (changes != NIL &&
-		   ((Changed *) llast(changes))->subtransaction >= since)
+		   ((NotedChange *) llast(changes))->subtransaction >= since)
 		changes = list_delete_last(changes);
 	while (pending != NIL &&
-		   ((Pending *) llast(pending))->subtransaction >= since)
+		   ((PendingPrune *) llast(pending))->subtransaction >= since)
 		pending = list_delete_last(pending);
 
 	if (last_adoption < since)
 		return;
 	foreach(cell, pending)
 	{
-		Pending *item = lfirst(cell);
+		PendingPrune *item = lfirst(cell);
 
 		if (item->adopted_in >= since)
 			item->adopted_in = InvalidSubTransactionId;

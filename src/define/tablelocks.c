@@ -5,10 +5,11 @@
  * A strong lock that waits behind one long transaction blocks every writer that
  * comes after it, and holding one table while waiting for the next can
  * deadlock with a writer.  So each try gets a short time for all its tables.
- * When that runs out it lets go of everything, and rests before the next.
+ * When that runs out it releases them all, and sleeps before the next.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
@@ -24,7 +25,7 @@
 /* Tries double from this up to half of deadlock_timeout. */
 #define FIRST_TRY_MS 50
 
-/* Our own deadlock check runs this soon, so that we yield, not a writer. */
+/* Check for deadlock this soon, so that we get the error and not a writer. */
 #define DEADLOCK_CHECK_MS 10
 
 #define NOTICE_AFTER_MS 10000
@@ -35,12 +36,12 @@ typedef struct LockRequest
 	LOCKMODE mode;
 } LockRequest;
 
-typedef struct Try
+typedef struct LockAttempt
 {
 	List *requests;
 	int milliseconds;
-	int granted;
-} Try;
+	int granted; /* how many of the requests, so far */
+} LockAttempt;
 
 /* Ask for a table and its partitions. */
 List *
@@ -64,17 +65,21 @@ tablelocks_add_table(List *requests, Oid relid, LOCKMODE mode)
 static bool
 try_locks(void *argument)
 {
-	Try *try = argument;
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), try->milliseconds);
+	LockAttempt *attempt = argument;
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+													   attempt->milliseconds);
 	int lock_timeout = LockTimeout;
 	int deadlock_timeout = DeadlockTimeout;
 
+	Assert(attempt->granted == 0);
+
 	PG_TRY();
 	{
-		for (; try->granted < list_length(try->requests); try->granted++)
+		for (; attempt->granted < list_length(attempt->requests);
+			 attempt->granted++)
 		{
-			LockRequest *request = list_nth(try->requests, try->granted);
+			LockRequest *request =
+				list_nth(attempt->requests, attempt->granted);
 
 			unpromised_set_lock_timeouts(
 				1 + (int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
@@ -92,12 +97,12 @@ try_locks(void *argument)
 }
 
 static bool
-is_worth_retrying(const ErrorData *error, const Try *try)
+is_worth_retrying(const ErrorData *error, const LockAttempt *attempt)
 {
 	/* A deadlock on the first table is over locks that we cannot give up. */
 	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
 		   (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED &&
-			try->granted > 0);
+			attempt->granted > 0);
 }
 
 /* Returns false only if the first try failed and keep_trying is not set. */
@@ -105,27 +110,30 @@ bool
 tablelocks_acquire(List *requests, bool keep_trying)
 {
 	TimestampTz started = GetCurrentTimestamp();
-	Try try = {.requests = requests, .milliseconds = FIRST_TRY_MS};
+	LockAttempt attempt = {.requests = requests, .milliseconds = FIRST_TRY_MS};
 	bool has_noticed = false;
 	ErrorData *error;
 
-	while (requests != NIL && (error = subxact_try(try_locks, &try)) != NULL)
+	Assert(IsTransactionState());
+
+	while (requests != NIL &&
+		   (error = subxact_try(try_locks, &attempt)) != NULL)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		LockRequest *busy;
 
 		if (!keep_trying)
 			return false;
-		if (!is_worth_retrying(error, &try) ||
+		if (!is_worth_retrying(error, &attempt) ||
 			(LockTimeout > 0 &&
 			 TimestampDifferenceExceeds(started, now, LockTimeout)))
 			ReThrowError(error);
 		FreeErrorData(error);
 
 		/* Next time, wait for the busy table while holding no other. */
-		busy = list_nth(try.requests, try.granted);
-		try.requests = lcons(busy, list_delete_ptr(try.requests, busy));
-		try.granted = 0;
+		busy = list_nth(attempt.requests, attempt.granted);
+		attempt.requests = lcons(busy, list_delete_ptr(attempt.requests, busy));
+		attempt.granted = 0;
 
 		if (!has_noticed &&
 			TimestampDifferenceExceeds(started, now, NOTICE_AFTER_MS))
@@ -140,11 +148,11 @@ tablelocks_acquire(List *requests, bool keep_trying)
 
 		(void) WaitLatch(
 			MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-			try.milliseconds, compat_wait_event("CachethruDefine"));
+			attempt.milliseconds, compat_wait_event("CachethruDefine"));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		try.milliseconds =
-			Max(Min(try.milliseconds * 2, DeadlockTimeout / 2), FIRST_TRY_MS);
+		attempt.milliseconds = Max(
+			Min(attempt.milliseconds * 2, DeadlockTimeout / 2), FIRST_TRY_MS);
 	}
 	return true;
 }

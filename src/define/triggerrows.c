@@ -85,6 +85,9 @@ triggerrows_find(AttrNumber column, Oid value)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
+	Assert(column == Anum_pg_trigger_oid || column == Anum_pg_trigger_tgrelid ||
+		   column == Anum_pg_trigger_tgfoid);
+
 	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(value));
 	scan = systable_beginscan(catalog,
@@ -189,7 +192,10 @@ triggerrows_watches(const TriggerRow *trigger)
 	return watches_from_arguments(arguments, count);
 }
 
-/* The one that is not inherited, or else one that is yet to be created. */
+/*
+ * The table's own trigger, as opposed to one cloned from its parent.  If it has
+ * none, the result has an invalid OID.
+ */
 TriggerRow *
 triggerrows_own(Oid relid)
 {
@@ -207,7 +213,9 @@ triggerrows_own(Oid relid)
 	return trigger;
 }
 
-/* Of the trigger names that begin like the stem.  The stem itself counts as 1.
+/*
+ * The numeric suffixes in use among the trigger names that begin with the stem.
+ * The stem itself counts as 1.
  */
 static Bitmapset *
 taken_suffixes(const char *stem)
@@ -241,7 +249,9 @@ taken_suffixes(const char *stem)
 	return taken;
 }
 
-/* Unique in the database, or attaching one table to another could fail. */
+/*
+ * Choose a name that is unique in the database, or ATTACH PARTITION could fail.
+ */
 char *
 triggerrows_choose_name(Oid relid)
 {
@@ -290,12 +300,18 @@ triggerrows_write(const TriggerRow *trigger)
 	ObjectAddress extension;
 	SavedRole caller;
 
+	Assert(list_length(trigger->arguments) % WATCH_ARGUMENTS == 0);
+	Assert(trigger->arguments != NIL || OidIsValid(trigger->oid));
+
 	if (trigger->arguments == NIL)
 	{
 		ObjectAddressSet(address, TriggerRelationId, trigger->oid);
 		performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 		return;
 	}
+
+	/* The arguments must have been read under this lock (invariant 10). */
+	Assert(compat_holds_lock(trigger->relid, ShareRowExclusiveLock));
 
 	statement->replace = OidIsValid(trigger->oid);
 	statement->trigname = statement->replace ?

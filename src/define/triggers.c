@@ -4,7 +4,7 @@
  *
  * It is an ordinary trigger, so that dumps keep it and partitions inherit it,
  * and is enabled ALWAYS, so that logical replication fires it.  Changing it
- * waits for the table's writers, so none of them goes unnoted.
+ * waits for the table's writers, so none of them goes unnoted (invariant 10).
  */
 #include "postgres.h"
 
@@ -34,8 +34,8 @@ typedef struct Revision
 {
 	Oid relid;
 	char *cache_name;
-	List *arguments; /* of the watches that it needs */
-	bool may_narrow; /* so that its other watches go */
+	List *arguments;	 /* of the watches that it needs */
+	bool removes_others; /* the cache's other watches are removed */
 } Revision;
 
 static char *
@@ -72,7 +72,7 @@ explain_gap(const Dependency *dependency, const char *cache_name)
 	return NULL;
 }
 
-/* Says why some write would go unnoted, or returns NULL if none would. */
+/* Says why some write would go unnoted, or returns NULL (invariant 9). */
 char *
 triggers_explain_gap(const Analysis *analysis)
 {
@@ -103,11 +103,13 @@ require_privileges(Oid relid, Oid role)
 }
 
 /*
- * Whoever migrates a table may bring its watches up to date.  But an expression
- * can be slow, and the view's owner may have put in one that was refused.
+ * May the current user's privileges stand in for those of the cache's owner?
+ * Whoever alters a table may bring its watches up to date.  That excludes key
+ * expressions: they slow the table's writers, and the view's owner may have
+ * added one without the privilege to install it.
  */
 static bool
-caller_vouches_for(const Dependency *dependency)
+caller_may_update(const Dependency *dependency)
 {
 	ListCell *cell;
 
@@ -120,11 +122,11 @@ caller_vouches_for(const Dependency *dependency)
 }
 
 /*
- * May this analysis take watches away?  Not if a stranger's search_path decided
- * which tables the source's functions read.
+ * May this analysis remove watches?  Not if the search_path of someone other
+ * than the owner decided which tables the source's functions read.
  */
 bool
-triggers_may_narrow(const Analysis *analysis)
+triggers_may_remove_watches(const Analysis *analysis)
 {
 	return !analysis->uses_any_name ||
 		   compat_owns_relation(analysis->source.relid, GetUserId());
@@ -174,17 +176,19 @@ needs_revision(const Analysis *analysis, const Dependency *dependency, Oid role,
 	if (are_same_strings(present, watches_to_arguments(dependency->watches)) &&
 		!(is_requested && explain_gap(dependency, cache_name)))
 		return false;
-	if (!triggers_may_narrow(analysis) && !explain_gap(dependency, cache_name))
+	if (!triggers_may_remove_watches(analysis) &&
+		!explain_gap(dependency, cache_name))
 		return false;
 
-	if (present == NIL || !caller_vouches_for(dependency))
+	if (present == NIL || !caller_may_update(dependency))
 		require_privileges(dependency->relid, role);
 	return true;
 }
 
 /*
- * What it takes for every table that the cache reads to watch for it, on behalf
- * of a role.  The result is for triggers_revise(), and outlives the analysis.
+ * List the trigger changes that the cache needs, checking the role's
+ * privileges.  is_requested means that cache_create() was called.  The list is
+ * for triggers_revise(), and is allocated in "results".
  */
 List *
 triggers_plan(const Analysis *analysis, Oid role, bool is_requested,
@@ -206,7 +210,7 @@ triggers_plan(const Analysis *analysis, Oid role, bool is_requested,
 		*revision = (Revision){dependency->relid,
 							   pstrdup(analysis->source.options->name),
 							   watches_to_arguments(dependency->watches),
-							   triggers_may_narrow(analysis)};
+							   triggers_may_remove_watches(analysis)};
 		revisions = lappend(revisions, revision);
 		MemoryContextSwitchTo(caller);
 	}
@@ -217,6 +221,8 @@ triggers_plan(const Analysis *analysis, Oid role, bool is_requested,
 static List *
 append_watch(List *result, List *arguments, int start)
 {
+	Assert(start % WATCH_ARGUMENTS == 0);
+
 	for (int i = start; i < start + WATCH_ARGUMENTS; i++)
 		result = lappend(result, list_nth(arguments, i));
 	return result;
@@ -260,9 +266,12 @@ kept_arguments(const TriggerRow *trigger, List *revisions)
 		const Revision *revision =
 			search_list(revisions, &key, compare_revisions);
 
-		/* Under a repeated name, there is no telling whose watch is whose. */
+		/*
+		 * If two caches have one name, a watch may belong to either, so it
+		 * stays.
+		 */
 		if (cachenames_count(key.cache_name) >
-			(revision && revision->may_narrow ? 1 : 0))
+			(revision && revision->removes_others ? 1 : 0))
 			kept = append_watch(kept, trigger->arguments, i);
 	}
 	return kept;
@@ -284,7 +293,7 @@ static void
 add_watches(TriggerRow *trigger, const Revision *revision)
 {
 	bool has_others =
-		!revision->may_narrow || cachenames_count(revision->cache_name) > 1;
+		!revision->removes_others || cachenames_count(revision->cache_name) > 1;
 
 	for (int i = 0; i < list_length(revision->arguments); i += WATCH_ARGUMENTS)
 	{
@@ -303,7 +312,9 @@ table_of(List *revisions, int position)
 			   InvalidOid;
 }
 
-/* Only if this is_requested, by cache_create(), is a disabled trigger enabled.
+/*
+ * Apply the result of triggers_plan().  A disabled trigger is enabled only if
+ * is_requested, that is, for cache_create().
  */
 void
 triggers_revise(List *revisions, bool is_requested)
@@ -318,7 +329,7 @@ triggers_revise(List *revisions, bool is_requested)
 										 ShareRowExclusiveLock);
 	}
 
-	/* Read the triggers again once nobody else can change them. */
+	/* Wait for the writers (invariant 10), then read the triggers again. */
 	tablelocks_acquire(locks, true);
 	for (int i = 0; i < list_length(revisions);)
 	{
@@ -333,50 +344,52 @@ triggers_revise(List *revisions, bool is_requested)
 	}
 }
 
-/* With no analysis, the cache is gone.  The result outlives the analysis. */
-Retirement *
-triggers_retirement(const char *cache_name, const Analysis *in_use,
-					MemoryContext results)
+/*
+ * Make a request for triggers_prune(), allocated in "results".  in_use is NULL
+ * if the cache is gone.
+ */
+PruneRequest *
+triggers_prune_request(const char *cache_name, const Analysis *in_use,
+					   MemoryContext results)
 {
 	MemoryContext caller = MemoryContextSwitchTo(results);
-	Retirement *retirement = palloc0(sizeof(Retirement));
+	PruneRequest *request = palloc0(sizeof(PruneRequest));
 	ListCell *cell;
 
-	retirement->cache_name = pstrdup(cache_name);
+	request->cache_name = pstrdup(cache_name);
 	foreach(cell, in_use ? in_use->dependencies : NIL)
 	{
 		const Dependency *dependency = lfirst(cell);
 
 		if (dependency->watches != NIL)
-			retirement->kept_tables =
-				lappend_oid(retirement->kept_tables, dependency->relid);
+			request->kept_tables =
+				lappend_oid(request->kept_tables, dependency->relid);
 	}
 	MemoryContextSwitchTo(caller);
-	return retirement;
+	return request;
 }
 
 static int
-compare_retirements(const ListCell *a, const ListCell *b)
+compare_requests(const ListCell *a, const ListCell *b)
 {
-	return strcmp(((Retirement *) lfirst(a))->cache_name,
-				  ((Retirement *) lfirst(b))->cache_name);
+	return strcmp(((PruneRequest *) lfirst(a))->cache_name,
+				  ((PruneRequest *) lfirst(b))->cache_name);
 }
 
-/* The revisions that take the retired watches off a trigger, sorted. */
+/* The revisions that take the requested watches off a trigger, sorted. */
 static List *
-plan_removals(const TriggerRow *trigger, List *retirements)
+plan_removals(const TriggerRow *trigger, List *requests)
 {
 	List *revisions = NIL;
 
 	for (int i = 0; i < list_length(trigger->arguments); i += WATCH_ARGUMENTS)
 	{
-		Retirement key = {.cache_name = list_nth(trigger->arguments, i)};
-		const Retirement *retirement =
-			search_list(retirements, &key, compare_retirements);
+		PruneRequest key = {.cache_name = list_nth(trigger->arguments, i)};
+		const PruneRequest *request =
+			search_list(requests, &key, compare_requests);
 		Revision *revision;
 
-		if (!retirement ||
-			list_member_oid(retirement->kept_tables, trigger->relid))
+		if (!request || list_member_oid(request->kept_tables, trigger->relid))
 			continue;
 		revision = palloc(sizeof(Revision));
 		*revision = (Revision){trigger->relid, key.cache_name, NIL, true};
@@ -387,12 +400,14 @@ plan_removals(const TriggerRow *trigger, List *retirements)
 }
 
 static void
-remove_watches(Oid relid, List *retirements)
+remove_watches(Oid relid, List *requests)
 {
 	TriggerRow *trigger = triggerrows_own(relid);
 
+	Assert(compat_holds_lock(relid, ShareRowExclusiveLock));
+
 	trigger->arguments =
-		kept_arguments(trigger, plan_removals(trigger, retirements));
+		kept_arguments(trigger, plan_removals(trigger, requests));
 	if (OidIsValid(trigger->oid))
 		triggerrows_write(trigger);
 }
@@ -402,21 +417,21 @@ remove_watches(Oid relid, List *retirements)
  * keep_trying, a busy table keeps them, which only costs its writers a little.
  */
 void
-triggers_prune(List *retirements, bool keep_trying)
+triggers_prune(List *requests, bool keep_trying)
 {
 	List *tables = NIL;
 	List *locks = NIL;
 	ListCell *cell;
 
-	if (retirements == NIL)
+	if (requests == NIL)
 		return;
-	list_sort(retirements, compare_retirements);
+	list_sort(requests, compare_requests);
 	foreach(cell, triggerrows_find(Anum_pg_trigger_tgfoid,
 								   extension_trigger_function()))
 	{
 		TriggerRow *trigger = lfirst(cell);
 		List *removals =
-			trigger->is_clone ? NIL : plan_removals(trigger, retirements);
+			trigger->is_clone ? NIL : plan_removals(trigger, requests);
 		List *own_locks;
 
 		if (removals == NIL)
@@ -434,7 +449,7 @@ triggers_prune(List *retirements, bool keep_trying)
 
 	tablelocks_acquire(locks, true);
 	foreach(cell, tables)
-		remove_watches(lfirst_oid(cell), retirements);
+		remove_watches(lfirst_oid(cell), requests);
 }
 
 /* The names of the caches that a table's trigger serves, some perhaps twice. */
@@ -490,11 +505,12 @@ caller_owns(Oid relid)
 }
 
 /*
- * A dump creates some views late, by replacing them, and following that may
- * have installed a trigger that the dump is now about to create.
+ * Call before CREATE TRIGGER.  A dump creates some views late, by replacing
+ * them, and repair.c may then have installed the trigger that the dump is about
+ * to create.  If so, drop ours.
  */
 void
-triggers_make_way(const CreateTrigStmt *statement)
+triggers_prepare_create(const CreateTrigStmt *statement)
 {
 	Oid relid;
 	TriggerRow *trigger;
@@ -527,12 +543,17 @@ find_clashes(Oid parent, Oid table, LOCKMODE partition_lock)
 	return clashes;
 }
 
-/* The statement needs neither the partitions' owners nor their schemas. */
+/*
+ * As a superuser, since ATTACH PARTITION requires neither ownership of lower
+ * partitions nor access to their schemas.
+ */
 static void
 rename_trigger(const TriggerRow *trigger)
 {
 	RenameStmt *rename = makeNode(RenameStmt);
 	SavedRole caller;
+
+	Assert(compat_holds_lock(trigger->relid, AccessExclusiveLock));
 
 	rename->renameType = OBJECT_TRIGGER;
 	rename->relation =

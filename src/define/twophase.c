@@ -2,13 +2,14 @@
  * twophase.c
  *		Remembering which caches a prepared transaction has changed.
  *
- * Their jobs can start, or their records go, only once the outcome is known.
- * Any session may decide that, even after a restart.  Locks are what a prepared
- * transaction keeps for so long, so each such cache is marked by a lock that
+ * Their jobs can start, or their registry slots be released, only once the
+ * outcome is known.  Any session may finish the transaction, even after a
+ * restart.  Locks survive that, so each such cache is marked by a lock that
  * nobody waits for.  One more, with an invalid OID, says that there are any.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_seclabel.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
@@ -30,6 +31,8 @@ twophase_mark(Oid relid)
 {
 	LOCKTAG any = tag_of(InvalidOid);
 	LOCKTAG own = tag_of(relid);
+
+	Assert(IsTransactionState());
 
 	(void) LockAcquire(&any, RowExclusiveLock, false, false);
 	(void) LockAcquire(&own, RowExclusiveLock, false, false);

@@ -1,6 +1,6 @@
 /*
  * ddlstamps.c
- *		The catch-all: stamping whatever a transaction changed in the catalogs.
+ *		Stamping the DDL words for a transaction's catalog changes.
  *
  * PostgreSQL must itself tell every backend about TRUNCATE, rewrites, altered
  * triggers, replaced functions and all other DDL.  Reading its invalidation
@@ -52,14 +52,20 @@ static const Oid rare_catalogs[] = {
 	TSDictionaryRelationId,
 };
 
-/* What this transaction has counted as in flight. */
-static StampWord **flying_words;
-static int flying_count;
+/*
+ * The words that this transaction has stamped for DDL whose invalidation
+ * messages are not sent yet.  Readers bypass until they are (invariant 6).
+ */
+static StampWord **in_flight_words;
+static int in_flight_count;
 static bool is_committing_prepared;
 
 static List *dropped_temporaries; /* in this transaction */
 
-/* A session's first temporary table may create these, which is no news. */
+/*
+ * A session's first temporary table may create its temporary schemas, which
+ * changes no cached result.
+ */
 static bool
 is_own_temp_schema(const SharedInvalCatcacheMsg *message)
 {
@@ -101,8 +107,9 @@ compare_oid_cells(const void *a, const void *b)
 }
 
 /*
- * No cache reads a temporary relation.  But programs make them by the thousand,
- * and stamping each would hit every word in turn.
+ * No cache reads a temporary relation.  Some programs create thousands, and
+ * since relations share words, stamping those would soon invalidate every
+ * cache.  dropped_temporaries must be sorted.
  */
 static bool
 is_temporary(Oid relid)
@@ -116,6 +123,7 @@ is_temporary(Oid relid)
 					compare_oid_cells));
 }
 
+/* The word to stamp for a message, or NULL if no cache can depend on it. */
 static StampWord *
 word_for(const SharedInvalidationMessage *message)
 {
@@ -134,7 +142,7 @@ word_for(const SharedInvalidationMessage *message)
 	return NULL;
 }
 
-/* Call before a commit or a PREPARE. */
+/* Call before a commit or a PREPARE (invariant 1). */
 void
 ddlstamps_stamp(bool is_prepare)
 {
@@ -143,9 +151,12 @@ ddlstamps_stamp(bool is_prepare)
 	int message_count;
 	int count = 0;
 
+	Assert(IsTransactionState());
+	Assert(in_flight_count == 0);
+
 	/*
 	 * Snapshots do not show VACUUM's xid, so its stamp would look settled too
-	 * early.  Neither it nor ANALYZE changes any result.
+	 * early (invariant 7).  Neither it nor ANALYZE changes any result.
 	 */
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
 		unpromised_is_hidden_from_snapshots() || AmAutoVacuumWorkerProcess() ||
@@ -170,8 +181,8 @@ ddlstamps_stamp(bool is_prepare)
 	if (is_prepare)
 		stamps_note_prepared_ddl();
 	stamps_begin_ddl(words, count);
-	flying_words = words;
-	flying_count = count;
+	in_flight_words = words;
+	in_flight_count = count;
 	stamp_words(words, count);
 	stamps_note_ddl_activity();
 }
@@ -184,17 +195,21 @@ ddlstamps_commit_prepared(void)
 		is_committing_prepared = stamps_begin_prepared_ddl();
 }
 
-/* The first callback that runs after the invalidation messages have gone. */
+/*
+ * Let readers use the new words (invariant 6).  A resource release callback is
+ * the first that runs after the invalidation messages have been sent.
+ */
 static void
-land(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+end_in_flight(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
+			  void *arg)
 {
 	if (!unpromised_has_sent_invalidations(phase))
 		return;
-	if (flying_count > 0)
-		stamps_end_ddl(flying_words, flying_count);
+	if (in_flight_count > 0)
+		stamps_end_ddl(in_flight_words, in_flight_count);
 	if (is_committing_prepared)
 		stamps_end_prepared_ddl();
-	flying_count = 0;
+	in_flight_count = 0;
 	is_committing_prepared = false;
 	dropped_temporaries = NIL;
 }
@@ -213,5 +228,5 @@ ddlstamps_note_object(Oid catalog)
 void
 ddlstamps_init(void)
 {
-	RegisterResourceReleaseCallback(land, NULL);
+	RegisterResourceReleaseCallback(end_in_flight, NULL);
 }

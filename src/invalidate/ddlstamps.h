@@ -1,6 +1,6 @@
 /*
  * ddlstamps.h
- *		The catch-all: stamping whatever a transaction changed in the catalogs.
+ *		Stamping the DDL words for a transaction's catalog changes.
  */
 #ifndef CACHETHRU_DDLSTAMPS_H
 #define CACHETHRU_DDLSTAMPS_H

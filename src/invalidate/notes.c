@@ -35,16 +35,22 @@ typedef struct NotedWord
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
+#include "access/xact.h"
 #include "lib/simplehash.h"
 
 static Notes *all_notes;
 static bool have_stamped;
 
-/* They count only if the transaction has an xid when it commits. */
+/*
+ * This transaction's notes for a cache, created on first use.  They are stamped
+ * only if the transaction has an xid when it commits.
+ */
 Notes *
 notes_for(uint64 name_hash)
 {
 	Notes *notes;
+
+	Assert(IsTransactionState());
 
 	for (notes = all_notes; notes; notes = notes->next)
 	{
@@ -75,6 +81,7 @@ notes_add(Notes *notes, StampWord *word)
 	}
 }
 
+/* Note a write that may affect any key of the cache. */
 void
 notes_add_whole(Notes *notes)
 {
@@ -91,6 +98,8 @@ stamp_noted(const Notes *notes)
 	NotedWord *noted;
 	int count = 0;
 
+	Assert(notes->is_whole || notes->words->members <= MAX_NOTES);
+
 	if (notes->is_whole)
 		words[count++] = whole_word(notes->name_hash);
 	word_set_start_iterate(notes->words, &position);
@@ -101,9 +110,13 @@ stamp_noted(const Notes *notes)
 	pfree(words);
 }
 
+/* Call once, before the commit or PREPARE is visible (invariant 1). */
 void
 notes_stamp(void)
 {
+	Assert(IsTransactionState());
+	Assert(!have_stamped);
+
 	for (Notes *notes = all_notes; notes; notes = notes->next)
 		stamp_noted(notes);
 	have_stamped = true;
@@ -112,7 +125,9 @@ notes_stamp(void)
 void
 notes_end_transaction(void)
 {
-	/* The bits of a transaction that aborted stay set, too. */
+	Assert(!IsTransactionState());
+
+	/* Count after an abort too: the Bloom filter keeps the bits that it set. */
 	for (Notes *notes = all_notes; notes; notes = notes->next)
 	{
 		if (notes->filter && notes->keys_added + notes->keys_removed > 0)

@@ -12,7 +12,7 @@
 typedef struct Notes
 {
 	bool is_whole;	/* all keys are dropped, so noting more is pointless */
-	Filter *filter; /* if set, it is told these counts at the end */
+	Filter *filter; /* if set, gets these counts at transaction end */
 	int64 keys_added;
 	int64 keys_removed;
 

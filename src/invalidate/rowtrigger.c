@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "executor/tuptable.h"
+#include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -23,8 +24,8 @@
 #include "util/catalogchanges.h"
 #include "util/xactstate.h"
 
-/* A watch, resolved against one table. */
-typedef struct Watcher
+/* A watch, with its column names looked up in one table. */
+typedef struct ResolvedWatch
 {
 	uint64 name_hash;
 	KeyWords words;
@@ -34,23 +35,24 @@ typedef struct Watcher
 	bool reads_all;
 	List *read_attnos;
 	Notes *notes;
-	uint64 notes_xact; /* the transaction that they belong to */
+	uint64 notes_xact; /* the transaction that the notes belong to */
 	Filter *filter;
 	uint32 filter_directory_version;
-} Watcher;
+} ResolvedWatch;
 
-typedef struct TriggerWatchers
+/* A trigger's ResolvedWatches, kept until its table is invalidated. */
+typedef struct ResolvedTrigger
 {
 	Oid trigger;
 	bool is_valid;
 	MemoryContext context;
-	List *watchers;
-} TriggerWatchers;
+	List *watches;
+} ResolvedTrigger;
 
 typedef struct WatchedTable
 {
 	Oid relid;		/* hash key */
-	List *triggers; /* never removed, since firing sites point at them */
+	List *triggers; /* never freed, since TriggerCalls point at them */
 } WatchedTable;
 
 static HTAB *watched_tables;
@@ -61,7 +63,7 @@ forget_triggers(const WatchedTable *table)
 	ListCell *cell;
 
 	foreach(cell, table ? table->triggers : NIL)
-		((TriggerWatchers *) lfirst(cell))->is_valid = false;
+		((ResolvedTrigger *) lfirst(cell))->is_valid = false;
 }
 
 static void
@@ -80,33 +82,33 @@ forget_table(Oid relid)
 		forget_triggers(table);
 }
 
-static Watcher *
+static ResolvedWatch *
 resolve_watch(const Watch *watch, Relation table)
 {
-	Watcher *watcher = palloc0(sizeof(Watcher));
+	ResolvedWatch *resolved = palloc0(sizeof(ResolvedWatch));
 	ListCell *cell;
 
-	watcher->name_hash = name_hash(watch->cache_name);
-	watcher->words = watch_words(watch);
-	if (watcher->words.parts != 0)
-		watcher->key = rowkey_compile(watch->key_terms, table);
-	watcher->is_joined = watch->join_number > 0;
-	watcher->reads_all = watch->reads_all;
+	resolved->name_hash = name_hash(watch->cache_name);
+	resolved->words = watch_words(watch);
+	if (resolved->words.parts != 0)
+		resolved->key = rowkey_compile(watch->key_terms, table);
+	resolved->is_joined = watch->join_number > 0;
+	resolved->reads_all = watch->reads_all;
 	foreach(cell, watch->read_names)
 	{
 		Form_pg_attribute column = rowkey_stored_column(table, lfirst(cell));
 
 		if (column)
-			watcher->read_attnos =
-				lappend_int(watcher->read_attnos, column->attnum);
+			resolved->read_attnos =
+				lappend_int(resolved->read_attnos, column->attnum);
 		else
-			watcher->reads_all = true;
+			resolved->reads_all = true;
 	}
-	return watcher;
+	return resolved;
 }
 
 static void
-resolve_trigger(TriggerWatchers *entry, const Trigger *trigger, Relation table)
+resolve_trigger(ResolvedTrigger *entry, const Trigger *trigger, Relation table)
 {
 	MemoryContext caller;
 	ListCell *cell;
@@ -115,13 +117,16 @@ resolve_trigger(TriggerWatchers *entry, const Trigger *trigger, Relation table)
 		entry->context = AllocSetContextCreate(
 			CacheMemoryContext, "cachethru trigger", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(entry->context);
-	entry->watchers = NIL;
+	entry->watches = NIL;
 
-	/* The writer's lock keeps the columns and the trigger as they are. */
+	/*
+	 * The writer's lock keeps the columns and the trigger from changing
+	 * (invariant 10).
+	 */
 	caller = MemoryContextSwitchTo(entry->context);
 	foreach(cell, watches_from_arguments(trigger->tgargs, trigger->tgnargs))
-		entry->watchers =
-			lappend(entry->watchers, resolve_watch(lfirst(cell), table));
+		entry->watches =
+			lappend(entry->watches, resolve_watch(lfirst(cell), table));
 	MemoryContextSwitchTo(caller);
 	entry->is_valid = true;
 }
@@ -147,34 +152,38 @@ find_table(Oid relid)
 	return table;
 }
 
-static TriggerWatchers *
+static ResolvedTrigger *
 find_trigger(Oid relid, Oid trigger)
 {
 	WatchedTable *table = find_table(relid);
-	TriggerWatchers *entry;
+	ResolvedTrigger *entry;
 	MemoryContext caller;
 	ListCell *cell;
 
 	foreach(cell, table->triggers)
 	{
-		if (((TriggerWatchers *) lfirst(cell))->trigger == trigger)
+		if (((ResolvedTrigger *) lfirst(cell))->trigger == trigger)
 			return lfirst(cell);
 	}
 	caller = MemoryContextSwitchTo(CacheMemoryContext);
-	entry = palloc0(sizeof(TriggerWatchers));
+	entry = palloc0(sizeof(ResolvedTrigger));
 	entry->trigger = trigger;
 	table->triggers = lcons(entry, table->triggers);
 	MemoryContextSwitchTo(caller);
 	return entry;
 }
 
-/* Compares stored bytes, so an equal value toasted anew counts as a change. */
+/*
+ * Did an UPDATE change a column that the cache reads?  This compares stored
+ * bytes, so an equal value that was TOASTed again counts as a change.
+ */
 static bool
-reads_a_change(const Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
+changes_read_column(const ResolvedWatch *watch, TupleTableSlot *old,
+					TupleTableSlot *new)
 {
 	ListCell *cell;
 
-	foreach(cell, watcher->read_attnos)
+	foreach(cell, watch->read_attnos)
 	{
 		int attno = lfirst_int(cell);
 		Form_pg_attribute column =
@@ -189,87 +198,98 @@ reads_a_change(const Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
 										   column->attbyval, column->attlen)))
 			return true;
 	}
-	return watcher->reads_all;
+	return watch->reads_all;
 }
 
+/*
+ * Note the words of one row version.  The key of a new version also goes into
+ * the Bloom filter now, before any snapshot can see it (invariant 12).
+ */
 static void
-note_row(Watcher *watcher, TupleTableSlot *row, bool is_new)
+note_row(ResolvedWatch *watch, TupleTableSlot *row, bool is_new)
 {
 	uint64 hashes[MAX_KEY_COLUMNS];
 	RowKeyResult result =
-		watcher->key ? rowkey_hash(watcher->key, row, hashes) : ROWKEY_UNKNOWN;
+		watch->key ? rowkey_hash(watch->key, row, hashes) : ROWKEY_UNKNOWN;
+
+	Assert(watch->notes_xact == xact_state->number);
 
 	if (result == ROWKEY_UNKNOWN)
 	{
-		notes_add_whole(watcher->notes);
-		if (watcher->filter)
-			filter_disable(watcher->filter);
+		notes_add_whole(watch->notes);
+		if (watch->filter)
+			filter_disable(watch->filter);
 	}
 	if (result != ROWKEY_HASHED)
 		return;
 
-	if (!watcher->notes->is_whole)
-		notes_add(watcher->notes, key_word(&watcher->words, hashes));
-	if (watcher->is_joined && !watcher->has_noted_any)
+	if (!watch->notes->is_whole)
+		notes_add(watch->notes, key_word(&watch->words, hashes));
+	if (watch->is_joined && !watch->has_noted_any)
 	{
-		notes_add(watcher->notes, any_word(&watcher->words));
-		watcher->has_noted_any = true;
+		notes_add(watch->notes, any_word(&watch->words));
+		watch->has_noted_any = true;
 	}
-	if (is_new && watcher->filter)
-		watcher->notes->keys_added +=
-			filter_add(watcher->filter, filter_hash(&watcher->words, hashes));
+	if (is_new && watch->filter)
+		watch->notes->keys_added +=
+			filter_add(watch->filter, filter_hash(&watch->words, hashes));
 }
 
 /*
- * Checked for each row, since a build may begin in the middle of a statement.
+ * Find the cache's current Bloom filter.  This is checked for each row, since a
+ * build may begin in the middle of a statement (invariant 12).
  */
 static inline void
-follow_filter(Watcher *watcher)
+update_filter(ResolvedWatch *watch)
 {
 	uint32 version = pg_atomic_read_u32(filter_directory_version);
 
-	if (unlikely(watcher->filter_directory_version != version))
+	if (unlikely(watch->filter_directory_version != version))
 	{
-		watcher->filter = filter_find(watcher->name_hash);
-		watcher->filter_directory_version = version;
+		watch->filter = filter_find(watch->name_hash);
+		watch->filter_directory_version = version;
 	}
-	watcher->notes->filter = watcher->filter;
+	watch->notes->filter = watch->filter;
 }
 
 static void
-note_event(Watcher *watcher, TupleTableSlot *old, TupleTableSlot *new)
+note_event(ResolvedWatch *watch, TupleTableSlot *old, TupleTableSlot *new)
 {
-	if (watcher->notes_xact != xact_state->number)
+	if (watch->notes_xact != xact_state->number)
 	{
-		watcher->notes = notes_for(watcher->name_hash);
-		watcher->notes_xact = xact_state->number;
-		watcher->has_noted_any = false;
+		watch->notes = notes_for(watch->name_hash);
+		watch->notes_xact = xact_state->number;
+		watch->has_noted_any = false;
 	}
-	follow_filter(watcher);
-	if ((watcher->notes->is_whole && !watcher->filter) ||
-		(old && new && !reads_a_change(watcher, old, new)))
+	update_filter(watch);
+	if ((watch->notes->is_whole && !watch->filter) ||
+		(old && new && !changes_read_column(watch, old, new)))
 		return;
 
 	if (old)
-		note_row(watcher, old, false);
+		note_row(watch, old, false);
 	if (new)
-		note_row(watcher, new, true);
+		note_row(watch, new, true);
 	else
-		watcher->notes->keys_removed++;
+		watch->notes->keys_removed++;
 }
 
 /* Call once a row is written.  INSERT has no old row, and DELETE no new one. */
 void
-rowtrigger_note(FiringSite *site, TupleTableSlot *old, TupleTableSlot *new)
+rowtrigger_note(TriggerCall *call, TupleTableSlot *old, TupleTableSlot *new)
 {
-	TriggerWatchers *entry = site->watchers;
+	ResolvedTrigger *entry = call->resolved;
 	ListCell *cell;
 
-	if (!entry || entry->trigger != site->trigger->tgoid)
-		entry = site->watchers =
-			find_trigger(RelationGetRelid(site->table), site->trigger->tgoid);
+	Assert(old || new);
+	/* This backend's lookups find the write by this lock (invariant 5). */
+	Assert(CheckRelationLockedByMe(call->table, RowExclusiveLock, true));
+
+	if (!entry || entry->trigger != call->trigger->tgoid)
+		entry = call->resolved =
+			find_trigger(RelationGetRelid(call->table), call->trigger->tgoid);
 	if (!entry->is_valid)
-		resolve_trigger(entry, site->trigger, site->table);
-	foreach(cell, entry->watchers)
+		resolve_trigger(entry, call->trigger, call->table);
+	foreach(cell, entry->watches)
 		note_event(lfirst(cell), old, new);
 }

@@ -8,14 +8,14 @@
 #include "commands/trigger.h"
 
 /* One of our triggers, as a statement fires it for row after row. */
-typedef struct FiringSite
+typedef struct TriggerCall
 {
 	const Trigger *trigger;
 	Relation table;
-	struct TriggerWatchers *watchers; /* a memo, which may be left NULL */
-} FiringSite;
+	struct ResolvedTrigger *resolved; /* saves a search; start with NULL */
+} TriggerCall;
 
-extern void rowtrigger_note(FiringSite *site, TupleTableSlot *old,
+extern void rowtrigger_note(TriggerCall *call, TupleTableSlot *old,
 							TupleTableSlot *new);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * triggerwhen.c
- *		Noting a statement's rows as it writes them, past the trigger queue.
+ *		Noting a statement's rows without queueing trigger events.
  *
  * To fire an AFTER trigger, PostgreSQL queues an event for each row, and later
  * fetches the row again.  That costs several times what our trigger does.  So
@@ -22,17 +22,17 @@
 #include "util/extension.h"
 #include "util/unpromised.h"
 
-typedef struct Condition
+typedef struct WhenCondition
 {
 	ExprState state;
-	FiringSite site;
-} Condition;
+	TriggerCall call;
+} WhenCondition;
 
-/* A WHEN condition finds OLD and NEW where a join finds its two sides. */
+/* A WHEN condition gets OLD as its inner tuple and NEW as its outer one. */
 static Datum
-note_and_decline(ExprState *state, ExprContext *context, bool *isnull)
+note_and_return_false(ExprState *state, ExprContext *context, bool *isnull)
 {
-	rowtrigger_note(&((Condition *) state)->site, context->ecxt_innertuple,
+	rowtrigger_note(&((WhenCondition *) state)->call, context->ecxt_innertuple,
 					context->ecxt_outertuple);
 	*isnull = false;
 	return BoolGetDatum(false);
@@ -44,17 +44,17 @@ add_conditions(ResultRelInfo *target, MemoryContext context)
 	for (int i = 0; i < target->ri_TrigDesc->numtriggers; i++)
 	{
 		Trigger *trigger = &target->ri_TrigDesc->triggers[i];
-		Condition *condition;
+		WhenCondition *condition;
 
 		if (trigger->tgqual || !TRIGGER_FOR_ROW(trigger->tgtype) ||
 			!TRIGGER_FOR_AFTER(trigger->tgtype) ||
 			trigger->tgfoid != extension_trigger_function())
 			continue;
-		condition = MemoryContextAlloc(context, sizeof(Condition));
-		*condition = (Condition){{.type = T_ExprState,
-								  .flags = EEO_FLAG_IS_QUAL,
-								  .evalfunc = note_and_decline},
-								 {trigger, target->ri_RelationDesc, NULL}};
+		condition = MemoryContextAlloc(context, sizeof(WhenCondition));
+		*condition = (WhenCondition){{.type = T_ExprState,
+									  .flags = EEO_FLAG_IS_QUAL,
+									  .evalfunc = note_and_return_false},
+									 {trigger, target->ri_RelationDesc, NULL}};
 
 		unpromised_set_trigger_condition(target, i, &condition->state);
 	}
@@ -65,6 +65,8 @@ void
 triggerwhen_install(const QueryDesc *query)
 {
 	ListCell *cell;
+
+	Assert(query->estate != NULL);
 
 	foreach(cell, query->estate->es_opened_result_relations)
 	{

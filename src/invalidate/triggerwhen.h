@@ -1,6 +1,6 @@
 /*
  * triggerwhen.h
- *		Noting a statement's rows as it writes them, past the trigger queue.
+ *		Noting a statement's rows without queueing trigger events.
  */
 #ifndef CACHETHRU_TRIGGERWHEN_H
 #define CACHETHRU_TRIGGERWHEN_H

@@ -1,6 +1,6 @@
 /*
  * words.h
- *		Which stamp word stands for what.  Readers and writers meet here.
+ *		Which stamp word stands for what.  Readers and writers both use these.
  */
 #ifndef CACHETHRU_WORDS_H
 #define CACHETHRU_WORDS_H
@@ -13,13 +13,13 @@
 #include "shmem/segment.h"
 #include "shmem/stamps.h"
 
-/* Serial keys get neighbouring words: a page of them at a time. */
+/* Consecutive integer keys get adjacent words, one memory page at a time. */
 #define NEIGHBOUR_BITS 9
 
 /*
- * The key columns that a table carries, for one cache.  All the tables that
- * carry the same ones stamp the same words, so a hit reads one for them all.
- * A table that is reached by a join has a lane of its own.
+ * Maps values of some of a cache's key columns to words.  Tables that determine
+ * the same key columns share one mapping, so a hit reads one word for them all.
+ * A table that is watched by a join column has a mapping of its own.
  */
 typedef struct KeyWords
 {
@@ -33,6 +33,7 @@ database_seed(void)
 	return hash_step(segment_seed, MyDatabaseId);
 }
 
+/* Identifies a cache to writers, whose triggers know only its name. */
 static inline uint64
 name_hash(const char *cache_name)
 {
@@ -45,7 +46,7 @@ make_key_words(uint64 name_hash, uint32 parts)
 	return (KeyWords){parts, hash_step(name_hash, parts)};
 }
 
-/* Where the watch stamps.  It has no parts if that is the whole cache. */
+/* The watch's words.  With no parts, its writes stamp the whole word. */
 static inline KeyWords
 watch_words(const Watch *watch)
 {
@@ -72,6 +73,8 @@ key_word(const KeyWords *words, const uint64 *hashes)
 	uint32 parts = words->parts;
 	uint64 last;
 
+	Assert(words->parts != 0);
+
 	for (; (parts & (parts - 1)) != 0; parts &= parts - 1)
 		hash = hash_step(hash, hashes[pg_rightmost_one_pos32(parts)]);
 	last = hashes[pg_rightmost_one_pos32(parts)];
@@ -79,18 +82,23 @@ key_word(const KeyWords *words, const uint64 *hashes)
 						  last % (1 << NEIGHBOUR_BITS));
 }
 
-/* Stamped by every write to a joined table, for entries that reach many. */
+/*
+ * Stamped by every write to a joined table.  An entry that depends on too many
+ * of the table's join words depends on this one instead.
+ */
 static inline StampWord *
 any_word(const KeyWords *words)
 {
 	return stamp_claimed_word(words->seed);
 }
 
-/* The key's hash for a Bloom filter; the lane has all of its parts. */
+/* The key's hash for a Bloom filter.  "words" must cover the whole key. */
 static inline uint64
 filter_hash(const KeyWords *words, const uint64 *hashes)
 {
 	uint64 hash = words->seed;
+
+	Assert(words->parts != 0);
 
 	for (uint32 parts = words->parts; parts != 0; parts &= parts - 1)
 		hash = hash_step(hash, hashes[pg_rightmost_one_pos32(parts)]);

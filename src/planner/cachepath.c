@@ -46,6 +46,7 @@ transparent_marker(void)
 	return extension_function(&marker);
 }
 
+/* Returns NIL unless the entry is a call that substitute.c made. */
 static List *
 marker_arguments(const RangeTblEntry *entry)
 {
@@ -72,7 +73,7 @@ constant(List *arguments, int position)
 	return list_nth_node(Const, arguments, position)->constvalue;
 }
 
-/* Does the lookup itself see to this clause? */
+/* Is this clause one that the lookup by key already enforces? */
 static bool
 is_key_clause(Node *clause, const RelOptInfo *relation, const CustomScan *scan,
 			  const Definition *definition)
@@ -137,6 +138,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *relation, CustomPath *path,
 	List *key_attnos = NIL;
 	ListCell *cell;
 
+	Assert((list_length(arguments) - MARKER_KEY) % 2 == 0);
+
 	for (int i = MARKER_KEY; i < list_length(arguments); i += 2)
 	{
 		key_attnos =
@@ -177,7 +180,7 @@ set_paths(PlannerInfo *root, RelOptInfo *relation, Index varno,
 	if (likely(arguments == NIL) || IS_DUMMY_REL(relation))
 		return;
 
-	/* With nothing to join, no choice of the planner's hangs on this. */
+	/* The statement has no join, so no choice of plan depends on this. */
 	relation->rows = relation->tuples = 1;
 	path = makeNode(CustomPath);
 	path->path.pathtype = T_CustomScan;

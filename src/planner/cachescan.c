@@ -1,6 +1,6 @@
 /*
  * cachescan.c
- *		The custom scan: one trip through the read path for each execution.
+ *		The custom scan: each execution looks its keys up once.
  */
 #include "postgres.h"
 
@@ -25,7 +25,7 @@ typedef struct CacheScanState
 	const CustomScan *plan;
 	List *key_values; /* ExprStates */
 
-	Reader *reader_for_toast; /* until a large row has had it checked */
+	Reader *reader_for_toast; /* see transparent_recheck_toast() */
 	TupleDesc row_desc;		  /* NULL until the keys have been looked up */
 	Lookup *lookups;
 	int count;
@@ -51,7 +51,10 @@ has_key(const Definition *definition, List *attnos)
 	return true;
 }
 
-/* Dropping or redefining a cache need not wait for its readers. */
+/*
+ * The cache may have been dropped or redefined since planning, as that does not
+ * wait for readers.  The scan then bypasses.
+ */
 static Reader *
 open_reader(const CustomScan *plan)
 {
@@ -66,7 +69,10 @@ open_reader(const CustomScan *plan)
 	return reader_open_uncached(scan_source(plan), attnos);
 }
 
-/* Each key once, as the type compares them, and in the order given. */
+/*
+ * Remove duplicate keys, by the type's equality, and keep the order.  Returns
+ * how many are left.
+ */
 static int
 distinct_keys(const KeyType *type, Lookup *lookups, int count, int part)
 {
@@ -104,7 +110,10 @@ has_too_many_keys(int count, int flags)
 											 MAX_KEYS_OF_ONE_ROW);
 }
 
-/* With SCAN_KEY_LIST, returns false at once if there are too many. */
+/*
+ * Evaluate the keys into state->lookups.  With SCAN_KEY_LIST, returns false at
+ * once if there are too many.
+ */
 static bool
 make_keys(CacheScanState *state, Reader *reader, ExprContext *context,
 		  int flags)
@@ -115,6 +124,9 @@ make_keys(CacheScanState *state, Reader *reader, ExprContext *context,
 	KeyInput *inputs[MAX_KEY_COLUMNS];
 	Datum *elements = NULL;
 	bool *element_nulls = NULL;
+
+	Assert(list_length(state->key_values) == analysis->source.key_count);
+	Assert(array_part < analysis->source.key_count);
 
 	state->count = 1;
 	for (int part = 0; part < analysis->source.key_count; part++)
@@ -185,7 +197,10 @@ is_not_leakproof(Oid function, void *context)
 	return !get_func_leakproof(function);
 }
 
-/* The scan may be beneath a condition that guards its key against an error. */
+/*
+ * Keys that may raise an error must not be evaluated early, since the scan may
+ * be beneath a condition that guards against it.
+ */
 static bool
 may_raise_error(Node *node, void *context)
 {
@@ -204,8 +219,8 @@ keys_are_costly(const Request *request, const CustomScan *plan, int flags,
 {
 	CacheScanState state = {.plan = plan};
 	ExprContext *context = CreateStandaloneExprContext();
-	bool may_miss_dearly = (flags & SCAN_HITS_ONLY) ||
-						   ((flags & SCAN_MANY_ROWS) && oversized_any());
+	bool miss_may_be_costly = (flags & SCAN_HITS_ONLY) ||
+							  ((flags & SCAN_MANY_ROWS) && oversized_any());
 	bool is_costly;
 	ListCell *cell;
 
@@ -214,7 +229,7 @@ keys_are_costly(const Request *request, const CustomScan *plan, int flags,
 		state.key_values = lappend(
 			state.key_values, ExecInitExprWithParams(lfirst(cell), parameters));
 	is_costly = !make_keys(&state, request->reader, context, flags);
-	for (int i = 0; may_miss_dearly && !is_costly && i < state.count; i++)
+	for (int i = 0; miss_may_be_costly && !is_costly && i < state.count; i++)
 		is_costly = is_costly_miss(request, &state.lookups[i], flags);
 	FreeExprContext(context, true);
 	return is_costly;
@@ -261,6 +276,8 @@ look_up(CacheScanState *state)
 	Reader *reader;
 	Request request;
 
+	Assert(state->row_desc == NULL);
+
 	if (is_pushed)
 		PushActiveSnapshot(executor->es_snapshot);
 	reader = open_reader(state->plan);
@@ -299,6 +316,7 @@ store_row(CacheScanState *state, HeapTupleHeader row)
 		int attno = lfirst_int(cell);
 		int column = foreach_current_index(cell);
 
+		Assert(attno >= 0 && attno <= state->row_desc->natts);
 		slot->tts_values[column] =
 			attno > 0 ? state->values[attno - 1] : PointerGetDatum(row);
 		slot->tts_isnull[column] = attno > 0 && state->nulls[attno - 1];
@@ -310,6 +328,8 @@ static void
 finish_key(CacheScanState *state)
 {
 	const Lookup *lookup = &state->lookups[state->next_lookup];
+
+	Assert(state->next_lookup < state->count);
 
 	if (unlikely(state->key_bytes > cachethru_max_entry_size) &&
 		lookup->outcome == COUNTER_MISSES &&

@@ -47,8 +47,7 @@ suits(const CustomScan *scan, const QueryDesc *query)
 {
 	int flags = scan_integer(scan, SCAN_FLAGS);
 
-	/* Such a portal is a cursor: read in parts, and updated WHERE CURRENT OF.
-	 */
+	/* A named portal may be read in parts, or used by WHERE CURRENT OF. */
 	if ((flags & (SCAN_UPDATABLE | SCAN_MANY_ROWS)) &&
 		unpromised_starts_named_portal(query->plannedstmt))
 		return false;
@@ -76,11 +75,16 @@ locks_all_of(const PlannedStmt *plan, const PlannedStmt *other)
 	return true;
 }
 
-/* It shares the memory of the plan that holds it, and invalidates that plan. */
+/*
+ * Store the ordinary plan inside the holder, which takes on its dependencies so
+ * that the plan cache invalidates both together.
+ */
 static void
 keep_ordinary(PlannedStmt *holder, ListCell *place, PlannedStmt *ordinary)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(holder));
+
+	Assert(IsA(lfirst(place), Query));
 
 	ordinary = copyObject(ordinary);
 	holder->relationOids =

@@ -31,13 +31,16 @@
 /* This many needless lookups cost about as much as starting a statement. */
 #define FEW_KEYS 16
 
-/* So do a few scans of a small table, at this cost in all. */
+/* Repeated scans of a small table are as harmless, up to this total cost. */
 #define SPARE_COST 150
 
 /* Handling a row at all costs about as much as copying this many bytes. */
 #define ROW_OVERHEAD_BYTES 100
 
-/* Applications have a few select lists for a source; generators have any. */
+/*
+ * Most applications use a few select lists for a source, but generated queries
+ * may use any number.
+ */
 #define MAX_KEPT_PLANS 64
 
 typedef struct KeptWork
@@ -48,7 +51,7 @@ typedef struct KeptWork
 } KeptWork;
 
 /*
- * What has been worked out about a source.  It goes with the definition, and so
+ * Facts about a source, kept with its definition.  They are therefore discarded
  * when an index or the statistics of a relation beneath it change.
  */
 typedef struct SourceFacts
@@ -95,7 +98,10 @@ has_toast(const Analysis *analysis)
 	return false;
 }
 
-/* No invalidation tells of a first TOASTed value, but a large row may. */
+/*
+ * No invalidation is sent when a table gets its first TOASTed value.  So a scan
+ * that assumed there were none calls this when it sees a large row.
+ */
 void
 transparent_recheck_toast(Reader *reader)
 {
@@ -119,7 +125,8 @@ is_unbounded(const FormData_pg_attribute *column)
 }
 
 static void
-sort_columns(SourceFacts *facts, const Analysis *analysis, const Bitmapset *key)
+classify_columns(SourceFacts *facts, const Analysis *analysis,
+				 const Bitmapset *key)
 {
 	for (int attno = 1; attno <= analysis->source.row_desc->natts; attno++)
 	{
@@ -152,7 +159,7 @@ facts_of(const KeyedRead *read)
 	facts.has_toast = has_toast(analysis);
 
 	caller = MemoryContextSwitchTo(reader->definition->context);
-	sort_columns(&facts, analysis, key);
+	classify_columns(&facts, analysis, key);
 	reader->facts = palloc(sizeof(SourceFacts));
 	*reader->facts = facts;
 	MemoryContextSwitchTo(caller);
@@ -183,6 +190,8 @@ work_of(Reader *reader, Bitmapset *columns, AttrNumber sorted_by)
 {
 	KeptWork new = {.columns = columns, .sorted_by = sorted_by};
 	ListCell *cell;
+
+	Assert(reader->facts != NULL);
 
 	foreach(cell, reader->facts->plans)
 	{
@@ -266,7 +275,10 @@ many_rows_are_harmless(const KeyedRead *read, const SourceFacts *facts)
 		   load_matches_plan(read, facts);
 }
 
-/* Also sets the flags that say under which conditions it is. */
+/*
+ * Can the read use the cache with no risk of being much slower?  Also sets the
+ * flags for the conditions that each execution must check.
+ */
 bool
 transparent_is_harmless(KeyedRead *read)
 {

@@ -31,6 +31,7 @@ oversized_note(uint64 key_hash)
 
 	slots_in_use += slot->skips_left == 0;
 	*slot = (Slot){key_hash, SKIPS_PER_LOAD};
+	Assert(slots_in_use <= SLOT_COUNT);
 }
 
 bool
@@ -47,6 +48,7 @@ oversized_skip(uint64 key_hash)
 
 	if (slot->key_hash != key_hash || slot->skips_left == 0)
 		return false;
+	Assert(slots_in_use > 0);
 	slots_in_use -= --slot->skips_left == 0;
 	return true;
 }

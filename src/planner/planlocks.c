@@ -7,7 +7,7 @@
  * a snapshot from before their commit.  So the source and all beneath it join
  * the plan's range table, where no node scans them.  PostgreSQL then locks
  * them, checks their privileges and shows them to auditing extensions, as it
- * does for the plain query.
+ * does for the plain query (invariant 16).
  *
  * The plain query locks only the partitions that it needs, which we cannot know
  * without planning it.  So they are left out where latelocks.c can make up for
@@ -36,7 +36,7 @@
 
 static Planning *current_planning;
 
-/* At all levels.  Stops as soon as it has more than MAX_PARTITIONS. */
+/* Lists partitions at all levels, but stops once past MAX_PARTITIONS. */
 static List *
 list_partitions(const Analysis *analysis)
 {
@@ -56,6 +56,7 @@ list_partitions(const Analysis *analysis)
 	return partitions;
 }
 
+/* Are the source's partitions few enough for a plan to lock them all? */
 bool
 planlocks_cover_all(const Analysis *analysis)
 {
@@ -113,6 +114,8 @@ planlocks_note_source(const Analysis *analysis)
 {
 	Planning *planning = current_planning;
 	MemoryContext caller;
+
+	Assert(compat_holds_lock(analysis->source.relid, AccessShareLock));
 
 	if (!planning || list_member_ptr(planning->sources, analysis))
 		return;
@@ -182,8 +185,7 @@ planlocks_finish_plan(const Planning *planning, PlannedStmt *plan)
 		unpromised_run_without_workers(plan);
 }
 
-/* Returns InvalidOid unless the expression is a constant that names a relation.
- */
+/* Lock the relation that a text constant names, or return InvalidOid. */
 Oid
 planlocks_lock_constant(const Node *argument)
 {

@@ -24,14 +24,14 @@
 /* A scan that costs no more than this is as good as an index probe. */
 #define PROBE_COST 10
 
-typedef struct Survey
+typedef struct PlanCounter
 {
 	const char *sql;
 	int key_count;
 	Oid types[MAX_KEY_COLUMNS];
 	PlannedStmt *plan;
 	PlanWork work;
-} Survey;
+} PlanCounter;
 
 /* These add little to the cost of reading their input. */
 static bool
@@ -116,22 +116,22 @@ has_key(Node *node, void *context)
 
 /* In a page that is not all-visible, an index-only scan reads the heap too. */
 static bool
-has_visible_pages(const Scan *scan, const Survey *survey)
+has_visible_pages(const Scan *scan, const PlanCounter *counter)
 {
-	Oid relid = rt_fetch(scan->scanrelid, survey->plan->rtable)->relid;
+	Oid relid = rt_fetch(scan->scanrelid, counter->plan->rtable)->relid;
 	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 
 	return row && ((Form_pg_class) GETSTRUCT(row))->relallvisible > 0;
 }
 
 static void
-count_scan(const Plan *node, List *conditions, Survey *survey)
+count_scan(const Plan *node, List *conditions, PlanCounter *counter)
 {
-	PlanWork *work = &survey->work;
+	PlanWork *work = &counter->work;
 
 	work->scans++;
 	work->heap_scans +=
-		!IsA(node, IndexOnlyScan) || !has_visible_pages((Scan *) node, survey);
+		!IsA(node, IndexOnlyScan) || !has_visible_pages((Scan *) node, counter);
 	work->is_narrowed |=
 		has_key((Node *) list_make2(conditions, node->qual), NULL);
 	if (!has_parameter((Node *) conditions, NULL) &&
@@ -142,26 +142,27 @@ count_scan(const Plan *node, List *conditions, Survey *survey)
 static void
 count_node(const Plan *node, void *context)
 {
-	Survey *survey = context;
+	PlanCounter *counter = context;
 
-	count_calls((Node *) node->targetlist, &survey->work);
-	count_calls((Node *) node->qual, &survey->work);
+	count_calls((Node *) node->targetlist, &counter->work);
+	count_calls((Node *) node->qual, &counter->work);
 	switch (nodeTag(node))
 	{
 		case T_Unique:
-			survey->work.drops_duplicates = true;
+			counter->work.drops_duplicates = true;
 			break;
 		case T_Sort:
-			survey->work.sorts++;
+			counter->work.sorts++;
 			break;
 		case T_IndexScan:
-			count_scan(node, ((IndexScan *) node)->indexqual, survey);
+			count_scan(node, ((IndexScan *) node)->indexqual, counter);
 			break;
 		case T_IndexOnlyScan:
-			count_scan(node, ((IndexOnlyScan *) node)->indexqual, survey);
+			count_scan(node, ((IndexOnlyScan *) node)->indexqual, counter);
 			break;
 		case T_BitmapHeapScan:
-			count_scan(node, ((BitmapHeapScan *) node)->bitmapqualorig, survey);
+			count_scan(node, ((BitmapHeapScan *) node)->bitmapqualorig,
+					   counter);
 			break;
 		case T_Append:
 		case T_MergeAppend:
@@ -173,7 +174,7 @@ count_node(const Plan *node, void *context)
 			break;
 		default:
 			if (!outerPlan(node))
-				count_scan(node, NIL, survey);
+				count_scan(node, NIL, counter);
 			break;
 	}
 }
@@ -181,15 +182,15 @@ count_node(const Plan *node, void *context)
 static bool
 plan_and_count(void *argument)
 {
-	Survey *survey = argument;
+	PlanCounter *counter = argument;
 	List *queries = pg_analyze_and_rewrite_fixedparams(
-		linitial(pg_parse_query(survey->sql)), survey->sql, survey->types,
-		survey->key_count, NULL);
+		linitial(pg_parse_query(counter->sql)), counter->sql, counter->types,
+		counter->key_count, NULL);
 
-	survey->plan = planner(linitial(queries), survey->sql, 0, NULL);
-	planshape_walk(survey->plan, count_node, survey);
-	survey->work.width = survey->plan->planTree->plan_width;
-	survey->work.is_known = true;
+	counter->plan = planner(linitial(queries), counter->sql, 0, NULL);
+	planshape_walk(counter->plan, count_node, counter);
+	counter->work.width = counter->plan->planTree->plan_width;
+	counter->work.is_known = true;
 	return true;
 }
 
@@ -223,17 +224,17 @@ PlanWork
 planwork_of(const Analysis *analysis, const Bitmapset *columns,
 			AttrNumber sorted_by)
 {
-	Survey survey = {.key_count = analysis->source.key_count};
+	PlanCounter counter = {.key_count = analysis->source.key_count};
 	StringInfo list = makeStringInfo();
 
 	append_columns(list, analysis, columns);
-	survey.sql =
-		source_sql_one_key(&analysis->source, list->data, NULL, survey.types);
+	counter.sql =
+		source_sql_one_key(&analysis->source, list->data, NULL, counter.types);
 	if (sorted_by > 0)
-		survey.sql = psprintf("%s ORDER BY %s", survey.sql,
-							  column_name(analysis, sorted_by));
+		counter.sql = psprintf("%s ORDER BY %s", counter.sql,
+							   column_name(analysis, sorted_by));
 
 	/* Folding a column that the statement leaves out may raise an error. */
-	subxact_try(plan_and_count, &survey);
-	return survey.work;
+	subxact_try(plan_and_count, &counter);
+	return counter.work;
 }

@@ -76,7 +76,8 @@ forget_relation(Oid relid)
 }
 
 /*
- * All that a statement which touches no cache pays is this, for each relation.
+ * Has the relation a transparent cache?  A statement that reads no cache pays
+ * only for this, once for each relation.
  */
 static bool
 is_transparent(Oid relid)
@@ -138,7 +139,7 @@ is_key_value(Node *node, bool is_array, const KeyColumn *key)
 		   !is_not_fixed(node, NULL) && !contain_volatile_functions(node);
 }
 
-/* If a clause is "key = value" or "key = ANY (array)", returns the latter. */
+/* For "key = value" or "key = ANY (array)", returns the value or the array. */
 Node *
 transparent_bound_value(Node *clause, int varno, const KeyColumn *key,
 						bool *is_array)
@@ -228,7 +229,7 @@ bind_key(KeyedRead *read, List **clauses)
 	return true;
 }
 
-/* Query builders write "1 = 1". */
+/* Recognizes conditions such as the "1 = 1" that query builders write. */
 static bool
 is_always_true(Node *clause)
 {
@@ -328,7 +329,7 @@ find_in_source(Query *query, int varno, const Demand *demand, List **reads)
 
 /* The planner turns min() and max() into ORDER BY with LIMIT 1. */
 static bool
-is_extreme(const Aggref *call)
+is_min_or_max(const Aggref *call)
 {
 	HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
 	bool result;
@@ -341,11 +342,11 @@ is_extreme(const Aggref *call)
 }
 
 static bool
-calls_extreme(Node *node, void *context)
+calls_min_or_max(Node *node, void *context)
 {
 	if (node && IsA(node, Aggref))
-		return is_extreme((Aggref *) node);
-	return node && expression_tree_walker(node, calls_extreme, context);
+		return is_min_or_max((Aggref *) node);
+	return node && expression_tree_walker(node, calls_min_or_max, context);
 }
 
 /* Leaves out what is evaluated only under some condition. */
@@ -400,14 +401,14 @@ note_columns(Demand *demand, const Query *query, int varno, const Demand *outer)
 	}
 }
 
-/* A limit that is not known yet is taken for the least that reads a row. */
+/* A LIMIT that is not known yet counts as 1, the worst case for a cache. */
 static double
 row_limit(const Query *query)
 {
 	Node *count;
 
 	if (query->hasAggs && !query->groupClause &&
-		calls_extreme((Node *) query->targetList, NULL))
+		calls_min_or_max((Node *) query->targetList, NULL))
 		return 1;
 	if (!query->limitCount)
 		return get_float8_infinity();

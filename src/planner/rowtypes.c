@@ -5,7 +5,8 @@
  * To the parser, NULL::users is only a type.  It takes no lock, and a kept
  * statement would outlive the table's name and its columns.  So once a
  * statement is parsed, we lock each such source and add it to the range table.
- * The plan cache then treats it as any table that the statement reads.
+ * The plan cache then treats it as any table that the statement reads
+ * (invariant 16).
  *
  * The query of a utility command, such as DECLARE, is planned only after the
  * snapshot is taken.  So its sources that are named by text are added here too.
@@ -80,7 +81,10 @@ rowtypes_require_layout(const Analysis *analysis, TupleDesc expected)
 		report_change(analysis->source.name);
 }
 
-/* All that most statements pay: is "cache_" in the text, in any letter case? */
+/*
+ * A cheap test that rules out most statements: is "cache_" in the text, in any
+ * letter case?
+ */
 static bool
 may_call_us(const char *text, Size length)
 {
@@ -109,7 +113,11 @@ is_read_function(Oid function)
 	return OidIsValid(found) && found == extension_function(&support);
 }
 
-/* CALL has no range table, but the plan cache follows a regclass constant. */
+/*
+ * CALL has no range table, but the plan cache records a dependency for a
+ * regclass constant.  So wrap the argument in a CASE that mentions one and
+ * always yields the argument.
+ */
 static Node *
 with_dependency(Node *row, Oid relid)
 {
@@ -301,7 +309,7 @@ tie_to_sources(ParseState *state, Query *statement, const char *text)
 	Query *query = utility ? UtilityContainsQuery(utility) : statement;
 	Search search = {.is_utility = utility != NULL,
 					 .is_call = utility && IsA(utility, CallStmt)};
-	bool is_suspect = changes_at_last_parse != catalog_changes->all;
+	bool may_be_outdated = changes_at_last_parse != catalog_changes->all;
 	List *sources = NIL;
 	const SeenSource *outdated;
 	ListCell *cell;
@@ -313,7 +321,7 @@ tie_to_sources(ParseState *state, Query *statement, const char *text)
 		sources = lappend(sources, describe_as_seen(lfirst_oid(cell)));
 	outdated = lock_sources(sources);
 	changes_at_last_parse = catalog_changes->all;
-	if ((outdated || (is_suspect && sources != NIL)) &&
+	if ((outdated || (may_be_outdated && sources != NIL)) &&
 		parse_again(state, statement))
 		return true;
 	if (outdated)

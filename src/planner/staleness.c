@@ -18,7 +18,7 @@
 #include "load/loader.h"
 #include "planner/staleness.h"
 
-/* Commands under way whose effects may last. */
+/* How many running commands may store what they read. */
 static int lasting_commands = 0;
 
 bool

@@ -22,7 +22,7 @@
 #include "planner/transparent.h"
 #include "util/compat.h"
 
-/* For when something changes that the plan cache does not follow. */
+/* Discard cached plans, after a change that the plan cache does not track. */
 void
 transparent_replan(void)
 {
@@ -55,6 +55,9 @@ substitute(const KeyedRead *read)
 		make_argument(INT4OID, Int32GetDatum(read->array_part)));
 	FuncExpr *call;
 
+	Assert(list_length(read->values) == analysis->source.key_count);
+	Assert(read->array_part < analysis->source.key_count);
+
 	for (int part = 0; part < analysis->source.key_count; part++)
 	{
 		arguments = lappend(
@@ -85,7 +88,7 @@ substitute(const KeyedRead *read)
  * may be fetched backwards or by another role.
  */
 static bool
-may_take_part(const Query *query, int options)
+may_substitute(const Query *query, int options)
 {
 	return (options & (CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_NO_SCROLL)) &&
 		   !(options &
@@ -99,7 +102,7 @@ PlannedStmt *
 transparent_plan_ordinary(Query *query, const char *text,
 						  ParamListInfo parameters)
 {
-	/* The planner ignores the second option, but may_take_part() does not. */
+	/* The planner ignores the second option, but may_substitute() does not. */
 	return planner(query, text, CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_HOLD,
 				   parameters);
 }
@@ -126,7 +129,7 @@ transparent_plan(planner_hook_type next, Query *query, const char *text,
 				 int options, ParamListInfo parameters)
 {
 	List *reads =
-		may_take_part(query, options) ? transparent_find_reads(query) : NIL;
+		may_substitute(query, options) ? transparent_find_reads(query) : NIL;
 	int flags = 0;
 	Query *original;
 	PlannedStmt *plan;
@@ -148,7 +151,7 @@ transparent_plan(planner_hook_type next, Query *query, const char *text,
 	return plan;
 }
 
-/* The plan cache does not follow a role's memberships. */
+/* The plan cache does not track a role's memberships. */
 static void
 role_changed(Oid relid)
 {

@@ -3,10 +3,10 @@
  *		Answering a plain SELECT from a cache.
  *
  * recognize.c finds the reads by key in a statement, and misscost.c says which
- * of them a cache cannot make slower.  substitute.c replaces each source with a
- * call to a marker function, cachepath.c turns that call into a custom scan,
- *and cachescan.c runs it.  fallback.c swaps in the ordinary plan for an
- *execution that the scan does not suit.
+ * of them a cache cannot make slower.  substitute.c replaces each source with
+ * a call to a marker function, cachepath.c turns that call into a custom scan,
+ * and cachescan.c runs it.  fallback.c swaps in the ordinary plan for an
+ * execution that the scan does not suit.
  */
 #ifndef CACHETHRU_TRANSPARENT_H
 #define CACHETHRU_TRANSPARENT_H
@@ -29,12 +29,15 @@ typedef struct Demand
 	Bitmapset *returned;  /* those that the client gets as they are */
 	double row_limit;	  /* after which it may stop; infinite if it cannot */
 	bool is_filtered;	  /* by further conditions */
-	bool filters_key;	  /* some of which may rule out a key unread */
+	bool filters_key;	  /* some may reject a key without reading it */
 	bool is_streamed;	  /* each row goes to the client, perhaps sorted */
 	AttrNumber sorted_by; /* the first column of ORDER BY, if it is streamed */
 } Demand;
 
-/* All of a list's rows are in memory at once, so longer ones run plain. */
+/*
+ * The rows of all keys are in memory at once, so longer lists of keys use the
+ * ordinary plan.
+ */
 #define MAX_KEYS_OF_ONE_ROW 10000
 #define MAX_KEYS_OF_MANY_ROWS 50
 
@@ -44,7 +47,7 @@ typedef struct Demand
 #define SCAN_UPDATABLE 0x04	  /* WHERE CURRENT OF may work on the source */
 #define SCAN_OMITS_LARGE 0x08 /* it was chosen because nothing is TOASTed */
 #define SCAN_READS_ON 0x10	  /* a load goes on past a key's one row */
-#define SCAN_KEY_LIST 0x20	  /* which may turn out to be too long */
+#define SCAN_KEY_LIST 0x20	  /* the list of keys may be too long */
 
 /* With any of these, some executions need the ordinary plan. */
 #define SCAN_MAY_FALL_BACK (~SCAN_OMITS_LARGE)
@@ -93,6 +96,8 @@ scan_source(const CustomScan *scan)
 static inline int
 scan_integer(const CustomScan *scan, ScanField field)
 {
+	Assert(field == SCAN_FLAGS || field == SCAN_ARRAY_PART);
+
 	return linitial_int(list_nth(scan->custom_private, field));
 }
 

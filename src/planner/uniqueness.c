@@ -109,11 +109,14 @@ varies(Node *node, Fixed *fixed)
 			 bms_is_member(var->varattno, fixed->columns[var->varno]));
 }
 
-/* Returns whether that is news. */
+/* Returns false if the column was fixed already. */
 static bool
 fix_column(Fixed *fixed, const Var *column)
 {
 	Bitmapset **columns = &fixed->columns[column->varno];
+
+	Assert(column->varno >= 1 &&
+		   column->varno <= list_length(fixed->query->rtable));
 
 	if (bms_is_member(column->varattno, *columns))
 		return false;
@@ -185,16 +188,16 @@ examine_relation(Fixed *fixed, int varno)
 {
 	RangeTblEntry *entry =
 		resolve_cte(fixed->query, rt_fetch(varno, fixed->query->rtable));
-	bool has_news = false;
+	bool made_progress = false;
 	ListCell *cell;
 
 	foreach(cell, keymap_deciding_clauses(fixed->query, varno))
-		has_news |= follow_equality(fixed, varno, lfirst(cell));
+		made_progress |= follow_equality(fixed, varno, lfirst(cell));
 
 	/* Inside a LATERAL subquery, outer columns pass for fixed. */
 	if ((entry->lateral && refers_to_varying(entry->subquery, fixed)) ||
 		!uniqueness_holds(entry, fixed->columns[varno]))
-		return has_news;
+		return made_progress;
 	fixed->relations = bms_add_member(fixed->relations, varno);
 	return true;
 }
@@ -221,20 +224,20 @@ static bool
 fix_relations(Fixed *fixed)
 {
 	Bitmapset *all = relations_in((Node *) fixed->query->jointree);
-	bool has_news;
+	bool made_progress;
 
 	do
 	{
 		int varno = -1;
 
 		CHECK_FOR_INTERRUPTS();
-		has_news = false;
+		made_progress = false;
 		while ((varno = bms_next_member(all, varno)) >= 0)
 		{
 			if (!bms_is_member(varno, fixed->relations))
-				has_news |= examine_relation(fixed, varno);
+				made_progress |= examine_relation(fixed, varno);
 		}
-	} while (has_news);
+	} while (made_progress);
 	return bms_equal(all, fixed->relations);
 }
 
