@@ -1,6 +1,6 @@
 /*
  * analysis.h
- *		Everything that a source's results depend on.
+ *		The result of analyzing a source: everything that its rows depend on.
  */
 #ifndef CACHETHRU_ANALYSIS_H
 #define CACHETHRU_ANALYSIS_H
@@ -12,27 +12,30 @@
 #include "analyze/source.h"
 
 /*
- * A set of values: one part of the key, or a column of the rows that it
- * reaches.
+ * Where a set of values comes from, given a key.  It is either one part of the
+ * key, or a column of those rows of a table that matter for the key.
  */
-typedef struct Carrier
+typedef struct ValueOrigin
 {
 	KeyType type;
-	struct TableRef *from; /* NULL for a part of the key */
-	AttrNumber attno;
-	int number; /* the key's parts come first */
-	int pin_count;
-} Carrier;
+	struct TableRef *from; /* the table, or NULL for a part of the key */
+	AttrNumber attno;	   /* its column */
+	int number;			   /* below origin_count; the key's parts come first */
+	int restriction_count; /* how many keymap.c has derived from it */
+} ValueOrigin;
 
-/* For one key, only rows whose column is among a carrier's values matter. */
-typedef struct Pin
+/*
+ * "column IN (the origin's values)", a condition that every row which matters
+ * for a key satisfies.  keymap.c derives these.
+ */
+typedef struct Restriction
 {
 	AttrNumber attno;
-	Node *expression; /* instead of a column */
-	Carrier *carrier;
-} Pin;
+	Node *expression; /* instead of a column, if attno is invalid */
+	ValueOrigin *origin;
+} Restriction;
 
-/* One mention of a table or materialized view beneath an exact cache. */
+/* One reference to a table or a materialized view.  A self-join has two. */
 typedef struct TableRef
 {
 	Oid relid;
@@ -40,59 +43,66 @@ typedef struct TableRef
 	TupleDesc desc;
 	List *leaves;		/* itself, or the partitions that hold its rows */
 	List *descendants;	/* its partitions or children, at all levels */
-	Bitmapset *columns; /* that are read, as selectedCols has them */
-	struct FromItem *item;
+	Bitmapset *columns; /* those that are read, numbered as in selectedCols */
 
-	List *anchor;	/* the pins that it is watched by */
-	List *terms;	/* the same, as rowkey.c names them */
-	bool is_joined; /* some of their carriers are not the key */
-	struct Watch *watch;
-	List *carriers; /* its columns that anchor other tables */
+	/*
+	 * For an exact cache only.  The values that a written row has in the
+	 * restricted columns decide which entries the write drops.
+	 */
+	List *restrictions; /* NIL if any row may matter for any key */
+	List *terms;	/* their columns or expressions, as text; see rowkey.c */
+	bool is_joined; /* some of their origins are other tables' columns */
+	struct Watch *watch; /* NULL for a materialized view */
+	List *join_columns;	 /* its ValueOrigins that restrict other tables */
 } TableRef;
 
-/* What one write drops. */
+/* Which entries a write to one row drops. */
 typedef enum Scope
 {
-	SCOPE_KEY,
-	SCOPE_JOIN,
+	SCOPE_KEY,	/* those of the key that is in the row */
+	SCOPE_JOIN, /* those whose joins lead to the row */
 	SCOPE_ALL
 } Scope;
 
-/* All the occurrences of one table. */
+/* What an exact cache needs of one table, over all its TableRefs. */
 typedef struct Dependency
 {
 	Oid relid;
-	int number;
-	Scope scope;
+	int number;	 /* its position in Analysis.dependencies, from 1 */
+	Scope scope; /* the widest */
 	List *leaves;
 	List *watches; /* none if only DDL can change it */
 } Dependency;
 
-/* In these two, an invalid role stands for the caller. */
+/* A relation that the plain query needs SELECT on. */
 typedef struct RelationUse
 {
 	Oid relid;
-	Oid role;
-	Bitmapset *columns; /* as selectedCols has them */
+	Oid role;			/* who needs it, or InvalidOid for the caller */
+	Bitmapset *columns; /* numbered as in selectedCols */
 	bool has_row_security;
 	bool is_in_function; /* which the plain query may never call */
 } RelationUse;
 
+/* A function that the plain query needs EXECUTE on. */
 typedef struct FunctionUse
 {
 	Oid function;
-	Oid role;
+	Oid role; /* who needs it, or InvalidOid for the caller */
 } FunctionUse;
 
 /* Why a source cannot be cached, as the error that cache_create() raises. */
 typedef struct Refusal
 {
 	int sqlstate;
-	char *message; /* NULL if there is none */
+	char *message; /* NULL if it can be cached */
 	const char *hint;
 } Refusal;
 
-/* What the plan of a SQL function's body may hold as a constant. */
+/*
+ * What parsing or planning may turn into a constant in the body of a SQL
+ * function.  A plan that is kept would keep that value too (invariant 15).
+ */
 typedef enum Frozen
 {
 	FROZEN_NOTHING,
@@ -100,73 +110,51 @@ typedef enum Frozen
 	FROZEN_ANYTHING		   /* one that follows a table, the role or the clock */
 } Frozen;
 
+/* analyze_source() fills this in, and nothing changes it afterwards. */
 typedef struct Analysis
 {
 	Source source;
-	HeapTupleHeader row_header; /* these two: see types.h */
-	int row_traits;
+	HeapTupleHeader row_header; /* type_row_header() of the source's rows */
+	int row_traits;				/* and their TypeTraits */
 
 	Refusal refusal;
 	uint64 fingerprint; /* of the definition, row type, rules and functions */
 
 	List *relations; /* OIDs of those that it names, which a reader locks */
 	List *related;	 /* and of others whose locks and DDL matter */
-	List *tables;
-	List *route; /* those that a load visits for its joins, in order */
-	int carrier_count;
-	List *dependencies;
+	List *tables;	 /* TableRefs */
 	List *relation_uses;
 	List *function_uses;
 
-	/* What else a result depends on. */
-	List *settings; /* names */
-	bool runs_code; /* any expression at all, so the usual settings count */
-	bool reads_time_settings;
+	/* For an exact cache only. */
+	List *dependencies;
+	List *join_order; /* the TableRefs that a load visits; see joinwords.c */
+	int origin_count; /* the key's parts, and all tables' join_columns */
+
+	/* What else a result depends on, and so its variant (invariant 13). */
+	List *settings; /* their names, as String nodes */
+	bool runs_code; /* any expression, so formatting settings and such count */
+	bool reads_time_settings; /* those of TRAIT_TIME_SETTINGS */
 	bool reads_role;
 	bool reads_session_role;
 	bool reads_search_path;
 
-	bool parses_code; /* so this analysis holds for one role and search_path */
-	bool uses_any_name;	 /* any new relation might shadow one that it reads */
-	bool is_provisional; /* so it is made again for the next transaction */
-	bool checks_domains;
+	/* When the source must be analyzed again, besides after DDL on it. */
+	bool parses_code;	 /* for each role and search_path */
+	bool uses_any_name;	 /* when a new object might hide one that it names */
+	bool checks_domains; /* when a type changes */
+	bool is_provisional; /* in each transaction: a function was unreadable */
+
 	bool reads_foreign;
-	bool reads_unknown;
+	bool reads_unknown; /* something that is not listed here */
 	bool is_parallel_unsafe;
 
 	/* A function that is labelled IMMUTABLE reads a table, setting or role. */
 	bool has_mislabelled_function;
 	Frozen frozen_in_bodies;
-
-	/* While analyzing. */
-	List *levels;	  /* see keymap.h */
-	List *open_views; /* that we are inside */
-	List *open_functions;
-	int input_count; /* grows with each read of a table, setting, role or clock
-					  */
-	List *field_types; /* of all that may be in an anonymous record */
-	bool prints_records;
-	bool compares_records;
 } Analysis;
 
-/* Whose privileges apply at a place in a query; invalid for the caller's. */
-typedef struct Actor
-{
-	Oid relation_role; /* a view's owner, inside the view */
-	Oid current_role;  /* a function's owner, inside SECURITY DEFINER */
-} Actor;
-
-extern void analysis_run(Analysis *analysis, Source source);
 extern void analysis_require_cacheable(const Analysis *analysis);
 extern Dependency *analysis_dependency(const Analysis *analysis, Oid relid);
-
-/* For the parts of the analysis. */
-extern void analysis_refuse(Analysis *analysis, int sqlstate, const char *hint,
-							const char *format, ...) pg_attribute_printf(4, 5);
-extern void analysis_needs_ttl(Analysis *analysis, const char *what,
-							   const char *culprit);
-extern void analysis_note_frozen(Analysis *analysis, Frozen frozen);
-extern void analysis_fingerprint(Analysis *analysis, uint64 value);
-extern void analysis_add_setting(Analysis *analysis, const char *name);
 
 #endif

@@ -14,6 +14,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_type.h"
 #include "nodes/primnodes.h"
 #include "utils/fmgrprotos.h"
@@ -183,4 +184,18 @@ builtin_classify(const FormData_pg_proc *function, Node *call)
 					   function->provolatile == PROVOLATILE_VOLATILE ?
 						   BUILTIN_SIDE_EFFECT :
 						   BUILTIN_OTHER);
+}
+
+/* Is its language C or internal?  It need not be built in. */
+bool
+function_is_in_c(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language == ClanguageId || language == INTERNALlanguageId;
 }

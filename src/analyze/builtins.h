@@ -29,5 +29,6 @@ typedef enum Builtin
 
 extern Builtin builtin_classify(const FormData_pg_proc *function, Node *call);
 extern bool builtin_path_has_datetimes(Node *path);
+extern bool function_is_in_c(Oid function);
 
 #endif

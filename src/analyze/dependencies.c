@@ -12,25 +12,31 @@
 #include "util/compat.h"
 
 static char *
-term_of(const TableRef *table, const Pin *pin)
+term_of(const TableRef *table, const Restriction *restriction)
 {
-	return pin->expression ?
-			   rowkey_expression_term(table->relid, pin->expression) :
-			   rowkey_column_term(table->relid, pin->attno);
+	return restriction->expression ?
+			   rowkey_expression_term(table->relid, restriction->expression) :
+			   rowkey_column_term(table->relid, restriction->attno);
 }
 
-/* The anchor's terms, each in the place of its part of the key. */
+/*
+ * The terms of a table that only the key restricts, in the order of the key,
+ * with "" for each part that does not restrict it.
+ */
 static List *
 key_terms(const Analysis *analysis, const TableRef *table)
 {
 	List *terms = NIL;
 	ListCell *cell;
 
+	Assert(!table->is_joined);
 	for (int part = 0;
-		 table->anchor != NIL && part < analysis->source.key_count; part++)
+		 table->restrictions != NIL && part < analysis->source.key_count;
+		 part++)
 		terms = lappend(terms, "");
-	foreach(cell, table->anchor)
-		lfirst(list_nth_cell(terms, ((Pin *) lfirst(cell))->carrier->number)) =
+	foreach(cell, table->restrictions)
+		lfirst(list_nth_cell(terms,
+							 ((Restriction *) lfirst(cell))->origin->number)) =
 			list_nth(table->terms, foreach_current_index(cell));
 	return terms;
 }
@@ -69,13 +75,14 @@ dependency_on(Analysis *analysis, const TableRef *table)
 	return dependency;
 }
 
+/* Make the Watch for a reference to a table, and add it to the Dependency. */
 static void
 watch_table(Analysis *analysis, TableRef *table)
 {
 	Dependency *dependency = dependency_on(analysis, table);
-	Scope scope = table->is_joined	   ? SCOPE_JOIN :
-				  table->anchor != NIL ? SCOPE_KEY :
-										 SCOPE_ALL;
+	Scope scope = table->is_joined			 ? SCOPE_JOIN :
+				  table->restrictions != NIL ? SCOPE_KEY :
+											   SCOPE_ALL;
 	Watch *watch;
 
 	/* REFRESH is DDL, and nothing else writes to a materialized view. */
@@ -97,47 +104,55 @@ watch_table(Analysis *analysis, TableRef *table)
 		dependency->watches = lappend(dependency->watches, watch);
 }
 
-/* Have a load collect the values that a joined table's anchor needs. */
+/* Have a load collect the other tables' columns that restrict this table. */
 static void
-use_carriers(Analysis *analysis, const TableRef *table)
+use_join_columns(Analysis *analysis, const TableRef *table)
 {
 	ListCell *cell;
 
-	foreach(cell, table->anchor)
+	foreach(cell, table->restrictions)
 	{
-		Carrier *carrier = ((Pin *) lfirst(cell))->carrier;
+		ValueOrigin *origin = ((Restriction *) lfirst(cell))->origin;
 
-		if (!carrier->from || list_member_ptr(carrier->from->carriers, carrier))
+		if (!origin->from ||
+			list_member_ptr(origin->from->join_columns, origin))
 			continue;
-		carrier->number = analysis->carrier_count++;
-		carrier->from->carriers = lappend(carrier->from->carriers, carrier);
+		origin->number = analysis->origin_count++;
+		origin->from->join_columns =
+			lappend(origin->from->join_columns, origin);
 	}
 }
 
-/* Also trims the route to the tables that a load must visit. */
+/*
+ * Call after keymap_solve().  Also trims join_order to the tables that a load
+ * must visit: those with join words, and those that lead to them.
+ */
 void
 dependencies_derive(Analysis *analysis)
 {
 	ListCell *cell;
-	ListCell *pin;
+	ListCell *restriction;
 
+	Assert(analysis->source.options->is_exact && analysis->dependencies == NIL);
 	foreach(cell, analysis->tables)
 	{
 		TableRef *table = lfirst(cell);
 
-		foreach(pin, table->anchor)
-			table->terms = lappend(table->terms, term_of(table, lfirst(pin)));
+		foreach(restriction, table->restrictions)
+			table->terms =
+				lappend(table->terms, term_of(table, lfirst(restriction)));
 		watch_table(analysis, table);
 	}
 
-	analysis->carrier_count = analysis->source.key_count;
-	for (int i = list_length(analysis->route) - 1; i >= 0; i--)
+	analysis->origin_count = analysis->source.key_count;
+	for (int i = list_length(analysis->join_order) - 1; i >= 0; i--)
 	{
-		TableRef *table = list_nth(analysis->route, i);
+		TableRef *table = list_nth(analysis->join_order, i);
 
-		if ((table->is_joined && table->watch) || table->carriers != NIL)
-			use_carriers(analysis, table);
+		if ((table->is_joined && table->watch) || table->join_columns != NIL)
+			use_join_columns(analysis, table);
 		else
-			analysis->route = list_delete_nth_cell(analysis->route, i);
+			analysis->join_order =
+				list_delete_nth_cell(analysis->join_order, i);
 	}
 }

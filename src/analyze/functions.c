@@ -3,8 +3,9 @@
  *		Analysis of the functions that a source calls.
  *
  * SQL bodies are read whatever their label, and IMMUTABLE functions in C are
- * trusted.  Any other is opaque, since real schemas put IMMUTABLE on procedural
- * functions that call now().
+ * trusted.  Any other is opaque: we cannot tell what it reads.  Its label is
+ * no help, since real schemas put IMMUTABLE on procedural functions that call
+ * now().
  */
 #include "postgres.h"
 
@@ -26,6 +27,7 @@
 #include "analyze/literals.h"
 #include "analyze/operators.h"
 #include "analyze/sqlbody.h"
+#include "analyze/typeio.h"
 #include "analyze/types.h"
 #include "shmem/hash.h"
 #include "util/compat.h"
@@ -38,73 +40,79 @@ name_of(const Call *call)
 
 /* The result may depend on anything that the caller can reach. */
 static void
-note_unknown_reads(Analysis *analysis)
+note_unknown_reads(Walker *walker)
 {
-	analysis->reads_unknown = analysis->reads_time_settings = true;
-	analysis->reads_role = analysis->reads_session_role = true;
-	analysis->reads_search_path = true;
-	analysis->input_count++;
+	walker->result->reads_unknown = walker->result->reads_time_settings = true;
+	walker->result->reads_role = walker->result->reads_session_role = true;
+	walker->result->reads_search_path = true;
+	walker->input_count++;
 }
 
+/*
+ * The source does something that we cannot look into.  That is allowed only in
+ * a ttl cache whose vary_by says what the result depends on.
+ */
 static void
-note_opaque(Analysis *analysis, const char *what, const char *culprit)
+note_opaque(Walker *walker, const char *what, const char *object)
 {
-	const CacheOptions *options = analysis->source.options;
+	const CacheOptions *options = walker->result->source.options;
 
 	if (options->is_exact || !options->vary_by)
-		analysis_refuse(
-			analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
+		walker_refuse(
+			walker, ERRCODE_FEATURE_NOT_SUPPORTED,
 			options->is_exact ?
 				"Write it as a plain SELECT in SQL. If a function is truly "
 				"immutable, label it so and pass trust_immutable => true. "
 				"Otherwise use consistency => 'ttl' with vary_by." :
 				"Name the settings that its result depends on with vary_by, "
 				"or pass vary_by => '' if there are none.",
-			"it %s %s", what, culprit);
-	note_unknown_reads(analysis);
+			"it %s %s", what, object);
+	note_unknown_reads(walker);
 }
 
 void
 functions_note_opaque(const Call *call)
 {
-	note_opaque(call->analysis, "calls opaque function", name_of(call));
+	note_opaque(call->walker, "calls opaque function", name_of(call));
 }
 
-/* No mode allows this: a hit would leave it out. */
+/* No cache allows a side effect, since a hit would skip it. */
 static void
-refuse_side_effect(Analysis *analysis, const char *what, const char *culprit)
+refuse_side_effect(Walker *walker, const char *what, const char *object)
 {
-	analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
-					"A hit runs nothing. Move that out of the source, into "
-					"the statement that reads the cache.",
-					"it %s %s", what, culprit);
-	note_unknown_reads(analysis);
-	analysis->is_parallel_unsafe = true;
+	walker_refuse(walker, ERRCODE_FEATURE_NOT_SUPPORTED,
+				  "A hit runs nothing. Move that out of the source, into "
+				  "the statement that reads the cache.",
+				  "it %s %s", what, object);
+	note_unknown_reads(walker);
+	walker->result->is_parallel_unsafe = true;
 }
 
 void
-functions_note_side_effect(Analysis *analysis)
+functions_note_side_effect(Walker *walker)
 {
-	refuse_side_effect(analysis, "runs a statement that",
-					   "writes or locks rows");
+	refuse_side_effect(walker, "runs a statement that", "writes or locks rows");
 }
 
-/* Entries outlive ALTER DATABASE RENAME, which ends every session. */
+/*
+ * The source reads the database's name.  Entries outlive ALTER DATABASE RENAME,
+ * but no session does, so it is enough to put the name in the fingerprint.
+ */
 void
-functions_note_database_name(Analysis *analysis)
+functions_note_database_name(Walker *walker)
 {
-	analysis_fingerprint(analysis,
-						 hash_step_string(0, get_database_name(MyDatabaseId)));
+	walker_fingerprint(walker,
+					   hash_step_string(0, get_database_name(MyDatabaseId)));
 }
 
-/* The plain query needs EXECUTE, for this role or else for the caller. */
+/* Record that this role needs EXECUTE.  InvalidOid is the caller. */
 void
-functions_add_use(Analysis *analysis, Oid function, Oid role)
+functions_add_use(Walker *walker, Oid function, Oid role)
 {
 	FunctionUse *use;
 	ListCell *cell;
 
-	foreach(cell, analysis->function_uses)
+	foreach(cell, walker->result->function_uses)
 	{
 		use = lfirst(cell);
 		if (use->function == function && use->role == role)
@@ -112,20 +120,7 @@ functions_add_use(Analysis *analysis, Oid function, Oid role)
 	}
 	use = palloc(sizeof(FunctionUse));
 	*use = (FunctionUse){function, role};
-	analysis->function_uses = lappend(analysis->function_uses, use);
-}
-
-bool
-functions_is_in_c(Oid function)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Oid language;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", function);
-	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
-	ReleaseSysCache(tuple);
-	return language == ClanguageId || language == INTERNALlanguageId;
+	walker->result->function_uses = lappend(walker->result->function_uses, use);
 }
 
 static bool
@@ -152,15 +147,18 @@ argument_types(Node *call)
 
 /* An expression turns its arguments into text, JSON or XML. */
 void
-functions_print_arguments(Analysis *analysis, Node *call)
+functions_print_arguments(Walker *walker, Node *call)
 {
 	ListCell *cell;
 
 	foreach(cell, argument_types(call))
-		type_check_printing(analysis, lfirst_oid(cell));
+		typeio_visit_output(walker, lfirst_oid(cell));
 }
 
-/* One that takes or makes arrays, rows or ranges may compare their parts. */
+/*
+ * A built-in function that takes or returns arrays, rows or ranges may compare
+ * their elements.
+ */
 static void
 visit_comparisons(const Call *call)
 {
@@ -174,9 +172,9 @@ visit_comparisons(const Call *call)
 	if (!call->node)
 		return;
 	foreach(cell, is_generic ? argument_types(call->node) : NIL)
-		operators_visit_type(call->analysis, lfirst_oid(cell), call->actor);
+		operators_visit_type(call->walker, lfirst_oid(cell), call->roles);
 	if (type_is_range(exprType(call->node)))
-		operators_visit_type(call->analysis, exprType(call->node), call->actor);
+		operators_visit_type(call->walker, exprType(call->node), call->roles);
 }
 
 /* json_populate_record() takes the types of the fields from a row. */
@@ -191,13 +189,12 @@ check_populated_row(const Call *call, Node *row)
 			check_populated_row(call, lfirst(cell));
 	}
 	else if (exprType(row) != RECORDOID && exprType(row) != RECORDARRAYOID)
-		type_check_parsing(call->analysis, exprType(row), call->actor);
+		typeio_visit_input(call->walker, exprType(row), call->roles);
 	else if (!IsA(row, Const) || !((Const *) row)->constisnull)
 	{
-		analysis_needs_ttl(call->analysis,
-						   "parses fields of unknown types through",
-						   name_of(call));
-		note_unknown_reads(call->analysis);
+		walker_needs_ttl(call->walker, "parses fields of unknown types through",
+						 name_of(call));
+		note_unknown_reads(call->walker);
 	}
 }
 
@@ -210,7 +207,7 @@ visit_parsing_builtin(const Call *call)
 	else if (list_length(((FuncExpr *) call->node)->args) > 1)
 		check_populated_row(call, linitial(((FuncExpr *) call->node)->args));
 	else
-		type_check_parsing(call->analysis, exprType(call->node), call->actor);
+		typeio_visit_input(call->walker, exprType(call->node), call->roles);
 }
 
 static void
@@ -221,49 +218,50 @@ visit_current_setting(const Call *call)
 					 NULL;
 
 	if (!name || !IsA(name, Const))
-		note_opaque(call->analysis, "calls current_setting() with",
+		note_opaque(call->walker, "calls current_setting() with",
 					"a name that is not a constant");
 	else if (!((Const *) name)->constisnull)
-		analysis_add_setting(call->analysis,
-							 TextDatumGetCString(((Const *) name)->constvalue));
+		walker_add_setting(call->walker,
+						   TextDatumGetCString(((Const *) name)->constvalue));
 }
 
 static void
 note_server_state(const Call *call)
 {
-	analysis_needs_ttl(call->analysis,
-					   "reads the catalogs or the server's state through",
-					   name_of(call));
-	note_unknown_reads(call->analysis);
+	walker_needs_ttl(call->walker,
+					 "reads the catalogs or the server's state through",
+					 name_of(call));
+	note_unknown_reads(call->walker);
 }
 
 /*
- * Sessions that have no temporary schema share entries, as for the views of
- * information_schema.  One that has gets its own, just as when its temporary
- * tables change what a function's text means.
+ * The source asks for the session's temporary schema, as the views of
+ * information_schema do.  Sessions that have none share entries.  One that has
+ * gets a fingerprint, and so entries, of its own.  The flags have the source
+ * analyzed again when such a schema appears.
  */
 static void
-note_temp_schema(Analysis *analysis)
+note_temp_schema(Walker *walker)
 {
 	Oid schema;
 	Oid toast_schema;
 
 	GetTempNamespaceState(&schema, &toast_schema);
 	if (OidIsValid(schema))
-		analysis_fingerprint(analysis, hash_step(MyProcPid, MyStartTimestamp));
-	analysis->parses_code = analysis->uses_any_name = true;
+		walker_fingerprint(walker, hash_step(MyProcPid, MyStartTimestamp));
+	walker->result->parses_code = walker->result->uses_any_name = true;
 }
 
 static void
 visit_builtin(const Call *call)
 {
-	Analysis *analysis = call->analysis;
+	Walker *walker = call->walker;
 	Builtin kind = builtin_classify(call->function, call->node);
 
 	if (kind == BUILTIN_PURE ?
 			call->function->provolatile != PROVOLATILE_IMMUTABLE :
 			kind != BUILTIN_PRINTS && kind != BUILTIN_PARSES)
-		analysis->input_count++;
+		walker->input_count++;
 
 	switch (kind)
 	{
@@ -271,55 +269,54 @@ visit_builtin(const Call *call)
 			visit_comparisons(call);
 			break;
 		case BUILTIN_ZONED:
-			analysis->reads_time_settings = true;
+			walker->result->reads_time_settings = true;
 			break;
 		case BUILTIN_PRINTS:
-			analysis->prints_records |= !call->node;
-			functions_print_arguments(analysis, call->node);
+			walker->prints_records |= !call->node;
+			functions_print_arguments(walker, call->node);
 			break;
 		case BUILTIN_PARSES:
 			visit_parsing_builtin(call);
 			break;
 		case BUILTIN_SESSION_ROLE:
-			analysis->reads_role = analysis->reads_session_role = true;
+			walker->result->reads_role = walker->result->reads_session_role =
+				true;
 			break;
 		case BUILTIN_ROLE:
-			analysis->reads_role = true;
+			walker->result->reads_role = true;
 			break;
 		case BUILTIN_DATABASE_NAME:
-			functions_note_database_name(analysis);
+			functions_note_database_name(walker);
 			break;
 		case BUILTIN_SETTING:
 			visit_current_setting(call);
 			break;
 		case BUILTIN_CLOCK:
-			analysis_needs_ttl(analysis, "reads the clock through",
-							   name_of(call));
+			walker_needs_ttl(walker, "reads the clock through", name_of(call));
 			break;
 		case BUILTIN_VOLATILE:
-			analysis_needs_ttl(analysis, "calls volatile function",
-							   name_of(call));
+			walker_needs_ttl(walker, "calls volatile function", name_of(call));
 			break;
 		case BUILTIN_RUNS_SQL:
 			functions_note_opaque(call);
 			break;
 		case BUILTIN_SESSION:
-			analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
-							"A cache is shared by all sessions. Move that out "
-							"of the source.",
-							"it reads the session's state through %s",
-							name_of(call));
+			walker_refuse(walker, ERRCODE_FEATURE_NOT_SUPPORTED,
+						  "A cache is shared by all sessions. Move that out "
+						  "of the source.",
+						  "it reads the session's state through %s",
+						  name_of(call));
 			break;
 		case BUILTIN_SIDE_EFFECT:
-			refuse_side_effect(analysis, "has a side effect through",
+			refuse_side_effect(walker, "has a side effect through",
 							   name_of(call));
 			break;
 		case BUILTIN_ENCODING:
-			analysis_add_setting(analysis, "client_encoding");
+			walker_add_setting(walker, "client_encoding");
 			note_server_state(call);
 			break;
 		case BUILTIN_TEMP_SCHEMA:
-			note_temp_schema(analysis);
+			note_temp_schema(walker);
 			note_server_state(call);
 			break;
 		case BUILTIN_OTHER:
@@ -346,11 +343,14 @@ visit_initial_value(const Call *call, HeapTuple aggregate, AttrNumber attno,
 	{
 		Oid type = lfirst_oid(cell);
 
-		/* Nothing tells us when a name there comes to mean something else. */
-		if (type_traits(call->analysis, type) & TRAIT_PRINTS_CATALOG)
-			type_check_parsing(call->analysis, type, call->actor);
-		literals_visit(call->analysis, type, TextDatumGetCString(value),
-					   call->actor);
+		/*
+		 * Nothing tells us when a name in a regclass or the like comes to mean
+		 * something else.
+		 */
+		if (walker_type_traits(call->walker, type) & TRAIT_PRINTS_CATALOG)
+			typeio_visit_input(call->walker, type, call->roles);
+		literals_visit(call->walker, type, TextDatumGetCString(value),
+					   call->roles);
 	}
 }
 
@@ -370,23 +370,23 @@ visit_aggregate(const Call *call)
 	{
 		if (!OidIsValid(parts[i]))
 			continue;
-		functions_add_use(call->analysis, parts[i], call->function->proowner);
-		functions_visit(call->analysis, parts[i], NULL, call->actor);
+		functions_add_use(call->walker, parts[i], call->function->proowner);
+		functions_visit(call->walker, parts[i], NULL, call->roles);
 	}
 	visit_initial_value(call, tuple, Anum_pg_aggregate_agginitval,
 						form->aggtranstype);
 	visit_initial_value(call, tuple, Anum_pg_aggregate_aggminitval,
 						form->aggmtranstype);
 
-	/* The planner may answer with the first row in this order instead. */
-	operators_visit(call->analysis, form->aggsortop, NULL, call->actor);
+	/* The planner may use ORDER BY with this operator instead, as for min(). */
+	operators_visit(call->walker, form->aggsortop, NULL, call->roles);
 
-	/* Its parts do not know the types that they are called with. */
+	/* Its support functions were visited without the types of the arguments. */
 	foreach(cell, argument_types(call->node))
-		operators_visit_type(call->analysis, lfirst_oid(cell), call->actor);
+		operators_visit_type(call->walker, lfirst_oid(cell), call->roles);
 }
 
-/* Returns zero if it is NULL. */
+/* A column of the function's pg_proc row, or zero if it is NULL. */
 Datum
 functions_attribute(const Call *call, AttrNumber attno)
 {
@@ -416,17 +416,24 @@ sets_search_path(const Call *call)
 	return false;
 }
 
-/* Its caller decides what the names in its text mean. */
+/*
+ * The function looks up names when it runs.  Unless it sets search_path, they
+ * depend on the caller's, and through "$user" on the role.
+ */
 void
 functions_note_name_lookups(const Call *call)
 {
 	if (!sets_search_path(call))
-		call->analysis->reads_role = call->analysis->reads_search_path = true;
+		call->walker->result->reads_role =
+			call->walker->result->reads_search_path = true;
 }
 
-/* The usual way to index unaccent() is an IMMUTABLE SQL function around it. */
+/*
+ * Does trust_immutable cover the function?  It also covers a STABLE one in C
+ * inside an IMMUTABLE one, which is the usual way to index unaccent().
+ */
 static bool
-is_vouched_for(const Call *call)
+is_declared_immutable(const Call *call)
 {
 	ListCell *cell;
 
@@ -435,7 +442,7 @@ is_vouched_for(const Call *call)
 	if (call->function->provolatile != PROVOLATILE_STABLE ||
 		call->function->prolang != ClanguageId)
 		return false;
-	foreach(cell, call->analysis->open_functions)
+	foreach(cell, call->walker->open_functions)
 	{
 		if (func_volatile(lfirst_oid(cell)) == PROVOLATILE_IMMUTABLE &&
 			get_func_prokind(lfirst_oid(cell)) == PROKIND_FUNCTION)
@@ -444,6 +451,7 @@ is_vouched_for(const Call *call)
 	return false;
 }
 
+/* Visit a function that is not built in, not in SQL, and no aggregate. */
 static void
 visit_user_function(const Call *call)
 {
@@ -457,14 +465,15 @@ visit_user_function(const Call *call)
 
 	if (OidIsValid(builtin))
 	{
-		functions_visit(call->analysis, builtin, call->node, call->actor);
+		functions_visit(call->walker, builtin, call->node, call->roles);
 		return;
 	}
 
-	call->analysis->reads_time_settings = true;
+	call->walker->result->reads_time_settings = true;
 	if (is_immutable && function->prolang == ClanguageId)
 		return;
-	if (call->analysis->source.options->trust_immutable && is_vouched_for(call))
+	if (call->walker->result->source.options->trust_immutable &&
+		is_declared_immutable(call))
 		functions_note_name_lookups(call);
 	else
 		functions_note_opaque(call);
@@ -478,13 +487,16 @@ may_be_folded(const Call *call)
 		   call->function->provolatile == PROVOLATILE_IMMUTABLE;
 }
 
-/* "node" is the expression that calls the function, if there is one. */
+/*
+ * Visit a function and all that it reads or calls.  "node" is the expression
+ * that calls it, or NULL if it is called implicitly.
+ */
 void
-functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
+functions_visit(Walker *walker, Oid function, Node *node, EffectiveRoles roles)
 {
-	Call call = {.analysis = analysis, .node = node, .actor = actor};
+	Call call = {.walker = walker, .node = node, .roles = roles};
 	bool is_builtin = function < FirstGenbkiObjectId;
-	int known_inputs = analysis->input_count;
+	int known_inputs = walker->input_count;
 
 	check_stack_depth();
 	call.tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
@@ -493,17 +505,16 @@ functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 	call.function = (Form_pg_proc) GETSTRUCT(call.tuple);
 
 	if (node)
-		functions_add_use(analysis, function, actor.current_role);
-	analysis_fingerprint(
-		analysis,
-		hash_step(function, HeapTupleHeaderGetRawXmin(call.tuple->t_data)));
-	analysis->is_parallel_unsafe |=
+		functions_add_use(walker, function, roles.current_role);
+	walker_fingerprint(walker, hash_step(function, HeapTupleHeaderGetRawXmin(
+													   call.tuple->t_data)));
+	walker->result->is_parallel_unsafe |=
 		call.function->proparallel != PROPARALLEL_SAFE;
 
-	/* A recursive call has nothing new to show. */
-	if (list_member_oid(analysis->open_functions, function))
+	/* A recursive call adds nothing to what we know. */
+	if (list_member_oid(walker->open_functions, function))
 		return;
-	analysis->open_functions = lappend_oid(analysis->open_functions, function);
+	walker->open_functions = lappend_oid(walker->open_functions, function);
 
 	if (call.function->prolang == SQLlanguageId)
 		sqlbody_visit(&call);
@@ -514,11 +525,12 @@ functions_visit(Analysis *analysis, Oid function, Node *node, Actor actor)
 	else
 		visit_user_function(&call);
 
-	analysis->open_functions = list_delete_last(analysis->open_functions);
-	if (is_builtin || analysis->input_count == known_inputs ||
+	Assert(llast_oid(walker->open_functions) == function);
+	walker->open_functions = list_delete_last(walker->open_functions);
+	if (is_builtin || walker->input_count == known_inputs ||
 		!may_be_folded(&call))
 		return;
-	analysis->has_mislabelled_function = true;
-	if (analysis->open_functions != NIL)
-		analysis_note_frozen(analysis, FROZEN_ANYTHING);
+	walker->result->has_mislabelled_function = true;
+	if (walker->open_functions != NIL)
+		walker_note_folded(walker, FROZEN_ANYTHING);
 }

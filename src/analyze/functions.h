@@ -8,24 +8,24 @@
 #include "access/htup.h"
 #include "catalog/pg_proc.h"
 
-#include "analyze/analysis.h"
+#include "analyze/walker.h"
 
+/* A function that is being visited, and where it is called. */
 typedef struct Call
 {
-	Analysis *analysis;
+	Walker *walker;
 	HeapTuple tuple;
 	Form_pg_proc function;
 	Node *node; /* NULL for one that the query does not name */
-	Actor actor;
+	EffectiveRoles roles;
 } Call;
 
-extern void functions_visit(Analysis *analysis, Oid function, Node *node,
-							Actor actor);
-extern void functions_add_use(Analysis *analysis, Oid function, Oid role);
-extern bool functions_is_in_c(Oid function);
-extern void functions_print_arguments(Analysis *analysis, Node *call);
-extern void functions_note_side_effect(Analysis *analysis);
-extern void functions_note_database_name(Analysis *analysis);
+extern void functions_visit(Walker *walker, Oid function, Node *node,
+							EffectiveRoles roles);
+extern void functions_add_use(Walker *walker, Oid function, Oid role);
+extern void functions_print_arguments(Walker *walker, Node *call);
+extern void functions_note_side_effect(Walker *walker);
+extern void functions_note_database_name(Walker *walker);
 
 /* For sqlbody.c. */
 extern Datum functions_attribute(const Call *call, AttrNumber attno);

@@ -28,12 +28,11 @@
 #include "analyze/types.h"
 #include "util/compat.h"
 
+/* Is it a built-in type whose text is the same in every session? */
 static bool
 has_plain_text(Oid type)
 {
-	Analysis unused = {0};
-
-	return type < FirstGenbkiObjectId && type_traits(&unused, type) == 0;
+	return type < FirstGenbkiObjectId && type_traits(type, NULL, NULL) == 0;
 }
 
 static bool
@@ -55,7 +54,10 @@ is_unsafe_function(Oid oid, void *call)
 		   builtin_classify(function, call) != BUILTIN_PURE;
 }
 
-/* "AT TIME ZONE 'UTC'": only an abbreviation's meaning follows a setting. */
+/*
+ * Is it like "AT TIME ZONE 'UTC'", with a zone that means the same in every
+ * session?  An abbreviation would follow timezone_abbreviations.
+ */
 static bool
 names_its_zone(const FuncExpr *call)
 {
@@ -108,13 +110,17 @@ is_unsafe(Node *node, TupleDesc desc)
 	return expression_tree_walker(node, is_unsafe, desc);
 }
 
+/* May this be a key expression, by the rules at the top of this file? */
 bool
 keyexpr_is_safe(Node *expression, TupleDesc desc)
 {
 	return !is_unsafe(expression, desc);
 }
 
-/* So that the text is the same, and means the same, in every session. */
+/*
+ * Set what deparsing and parsing depend on, so that the text is the same, and
+ * means the same, in every session.  Returns the level for AtEOXact_GUC().
+ */
 static int
 fix_settings(void)
 {
@@ -165,10 +171,10 @@ keyexpr_to_text(Node *expression, Oid relid)
 }
 
 /*
- * Raises an error if it does not parse, and returns NULL if it is not safe. The
- * text is a trigger's argument, so anyone may have written it: call this
- * through nocalls_try().  The parentheses keep out "*", which is no
- * expression.
+ * The reverse of keyexpr_to_text().  Raises an error if the text does not
+ * parse, and returns NULL if it is not safe.  It is a trigger's argument, so
+ * anyone may have written it: call this through nocalls_try() (invariant 14).
+ * The parentheses keep out "*", which is no expression.
  */
 Node *
 keyexpr_from_text(const char *sql, Relation table)

@@ -2,25 +2,28 @@
  * keymap.c
  *		Which rows beneath a view can affect one key's result.
  *
- * A lookup filters the view's output by "column = key".  A pin is such a
- * filter, "column is among the values of a carrier", and every step here moves
- * or copies one without changing the result:
+ * A lookup restricts the view's output by "column = key".  We push that down to
+ * the tables, much as the planner pushes down quals.  A Restriction has the
+ * form "column is among the values of an origin", where the origin is at first
+ * a part of the key.  Each rule moves or copies one without changing the
+ * result:
  *
- * 1. A filter on an output column moves to the FROM item that supplies it,
+ * 1. A restriction on an output column moves to the FROM item that supplies it,
  *	  unless rows of different keys meet on the way: in LIMIT, or in a window,
  *	  DISTINCT ON or grouping set that is not partitioned by that column.
- * 2. Once v is filtered it is among those values or NULL, so a condition
- *	  "w = v" filters w too, if the condition decides which of w's rows take
+ * 2. Once v is restricted it is among those values or NULL, so a condition
+ *	  "w = v" restricts w too, if the condition decides which of w's rows take
  *	  part.  WHERE and inner joins decide for both sides, an outer join only for
  *	  its nullable side.  v may belong to an outer query, or come out of a
  *	  subquery.
- * 3. A filter on a FULL JOIN's merged column moves to both of its inputs, and
- *	  one on a set operation's output to each arm.
- * 4. Once a table is filtered, each of its columns is a carrier in turn: of the
- *	  values that it has in the rows that pass.  This is scope "join".
+ * 3. A restriction on a FULL JOIN's merged column moves to both of its inputs,
+ *	  and one on a set operation's output to each arm.
+ * 4. Once a table is restricted, each of its columns is an origin in turn: of
+ *	  the values that it has in the rows that pass.  This is scope "join".
  *
- * A table that ends up filtered affects a key only through the rows that pass.
- * A missing pin only widens what a write drops; a wrong one serves stale rows.
+ * A table that ends up restricted affects a key only through the rows that
+ * pass.  A missing restriction only widens what a write drops; a wrong one
+ * serves stale rows.
  */
 #include "postgres.h"
 
@@ -45,7 +48,7 @@ typedef struct Condition
 	Bitmapset *decides; /* the entries whose rows must pass it to take part */
 } Condition;
 
-/* What an expression comes down to: a column, or an expression of one table. */
+/* What can be restricted: a column, or an expression of one table. */
 typedef struct Target
 {
 	QueryLevel *level; /* NULL if it is neither */
@@ -61,39 +64,46 @@ typedef enum Grouping
 	GROUPED_BY_OTHER_EQUALITY
 } Grouping;
 
-static void pin_output(QueryLevel *level, AttrNumber attno, Carrier *carrier);
+static void restrict_output(QueryLevel *level, AttrNumber attno,
+							ValueOrigin *origin);
 
 static bool
-has_pin(const FromItem *item, AttrNumber attno, const Node *expression,
-		const Carrier *carrier)
+has_restriction(const FromItem *item, AttrNumber attno, const Node *expression,
+				const ValueOrigin *origin)
 {
 	ListCell *cell;
 
-	foreach(cell, item->pins)
+	foreach(cell, item->restrictions)
 	{
-		Pin *pin = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 
-		if (pin->carrier == carrier && pin->attno == attno &&
-			equal(pin->expression, expression))
+		if (restriction->origin == origin && restriction->attno == attno &&
+			equal(restriction->expression, expression))
 			return true;
 	}
 	return false;
 }
 
+/*
+ * Restrict a column or an expression of a FROM item, and push that down if the
+ * item is a subquery.
+ */
 static void
-add_pin(FromItem *item, AttrNumber attno, Node *expression, Carrier *carrier)
+add_restriction(FromItem *item, AttrNumber attno, Node *expression,
+				ValueOrigin *origin)
 {
-	Pin *pin;
+	Restriction *restriction;
 
+	Assert(expression ? attno == InvalidAttrNumber && item->table : attno > 0);
 	check_stack_depth();
-	if (has_pin(item, attno, expression, carrier))
+	if (has_restriction(item, attno, expression, origin))
 		return;
-	pin = palloc(sizeof(Pin));
-	*pin = (Pin){attno, expression, carrier};
-	item->pins = lappend(item->pins, pin);
-	carrier->pin_count++;
+	restriction = palloc(sizeof(Restriction));
+	*restriction = (Restriction){attno, expression, origin};
+	item->restrictions = lappend(item->restrictions, restriction);
+	origin->restriction_count++;
 	if (item->query)
-		pin_output(item->query, attno, carrier);
+		restrict_output(item->query, attno, origin);
 }
 
 static bool
@@ -128,13 +138,14 @@ merged_inputs(const QueryLevel *level, int varno, AttrNumber attno)
 }
 
 /*
- * Look through whatever keeps a value equal to itself as the carrier compares.
- * Follows Vars to their level.  Returns NULL if it compares otherwise.
+ * Look through casts and aliases that keep a value equal to itself under the
+ * origin's equality.  Sets *level to the query that a Var belongs to.  Returns
+ * NULL if a type or a collation on the way has another equality.
  */
 static Node *
-strip(Node *node, QueryLevel **level, const Carrier *carrier)
+strip(Node *node, QueryLevel **level, const ValueOrigin *origin)
 {
-	while (keytype_agrees(&carrier->type, exprType(node), exprCollation(node)))
+	while (keytype_agrees(&origin->type, exprType(node), exprCollation(node)))
 	{
 		Node *inner = NULL;
 
@@ -164,7 +175,9 @@ strip(Node *node, QueryLevel **level, const Carrier *carrier)
 }
 
 /*
- * Rewrite an expression as of table 1.  Clears the level if it is not of one.
+ * Copy an expression with its Vars changed to range table entry 1, and set
+ * target->varno to the entry that they had.  Sets target->level to NULL if they
+ * are not all plain columns of one entry.
  */
 static Node *
 normalize(Node *node, Target *target)
@@ -192,11 +205,12 @@ normalize(Node *node, Target *target)
 	return NULL;
 }
 
+/* The column, or safe key expression of one table, that an expression is. */
 static Target
-find_target(QueryLevel *level, Node *expression, const Carrier *carrier)
+find_target(QueryLevel *level, Node *expression, const ValueOrigin *origin)
 {
 	Target target = {.level = level};
-	Node *node = strip(expression, &target.level, carrier);
+	Node *node = strip(expression, &target.level, origin);
 
 	if (node && IsA(node, Var) && ((Var *) node)->varattno > 0)
 		return (Target){target.level, ((Var *) node)->varno,
@@ -213,8 +227,8 @@ find_target(QueryLevel *level, Node *expression, const Carrier *carrier)
 	return target;
 }
 
-static bool is_pinned(QueryLevel *level, Node *expression,
-					  const Carrier *carrier);
+static bool is_restricted(QueryLevel *level, Node *expression,
+						  const ValueOrigin *origin);
 
 static Node *
 output_expression(const QueryLevel *level, AttrNumber attno)
@@ -226,18 +240,20 @@ output_expression(const QueryLevel *level, AttrNumber attno)
 }
 
 /*
- * The planner casts each arm to its operation's type, which may alter values.
+ * Does a cast between this type and the origin's keep every value?  The planner
+ * casts each arm to the type of its set operation.
  */
 static bool
-is_cast_harmlessly(Oid type, Oid collation, const Carrier *carrier)
+is_cast_harmlessly(Oid type, Oid collation, const ValueOrigin *origin)
 {
-	return keytype_takes(&carrier->type, getBaseType(type)) &&
-		   keytype_agrees(&carrier->type, type, collation);
+	return keytype_takes(&origin->type, getBaseType(type)) &&
+		   keytype_agrees(&origin->type, type, collation);
 }
 
 /* The arms of a set operation, or NIL if it changes how a column compares. */
 static List *
-arms_of(QueryLevel *level, Node *node, AttrNumber attno, const Carrier *carrier)
+arms_of(QueryLevel *level, Node *node, AttrNumber attno,
+		const ValueOrigin *origin)
 {
 	SetOperationStmt *operation = (SetOperationStmt *) node;
 	List *left;
@@ -250,21 +266,22 @@ arms_of(QueryLevel *level, Node *node, AttrNumber attno, const Carrier *carrier)
 		Node *output = output_expression(arm->query, attno);
 
 		return is_cast_harmlessly(exprType(output), exprCollation(output),
-								  carrier) ?
+								  origin) ?
 				   list_make1(arm) :
 				   NIL;
 	}
 	if (!is_cast_harmlessly(list_nth_oid(operation->colTypes, attno - 1),
 							list_nth_oid(operation->colCollations, attno - 1),
-							carrier))
+							origin))
 		return NIL;
-	left = arms_of(level, operation->larg, attno, carrier);
-	right = arms_of(level, operation->rarg, attno, carrier);
+	left = arms_of(level, operation->larg, attno, origin);
+	right = arms_of(level, operation->rarg, attno, origin);
 	return left != NIL && right != NIL ? list_concat(left, right) : NIL;
 }
 
 static bool
-column_is_pinned(const FromItem *item, AttrNumber attno, const Carrier *carrier)
+column_is_restricted(const FromItem *item, AttrNumber attno,
+					 const ValueOrigin *origin)
 {
 	QueryLevel *level = item->query;
 	Node *output = level ? output_expression(level, attno) : NULL;
@@ -272,57 +289,60 @@ column_is_pinned(const FromItem *item, AttrNumber attno, const Carrier *carrier)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (has_pin(item, attno, NULL, carrier))
+	if (has_restriction(item, attno, NULL, origin))
 		return true;
 	if (!output || !level->query->setOperations)
-		return output && is_pinned(level, output, carrier);
+		return output && is_restricted(level, output, origin);
 
-	arms = arms_of(level, level->query->setOperations, attno, carrier);
+	arms = arms_of(level, level->query->setOperations, attno, origin);
 	foreach(cell, arms)
 	{
-		if (!column_is_pinned(lfirst(cell), attno, carrier))
+		if (!column_is_restricted(lfirst(cell), attno, origin))
 			return false;
 	}
 	return arms != NIL;
 }
 
-/* Is the expression always among the carrier's values, or NULL? */
+/* Is the expression always among the origin's values, or NULL? */
 static bool
-is_pinned(QueryLevel *level, Node *expression, const Carrier *carrier)
+is_restricted(QueryLevel *level, Node *expression, const ValueOrigin *origin)
 {
-	Target target = find_target(level, expression, carrier);
+	Target target = find_target(level, expression, origin);
 	const FromItem *item =
 		target.level ? &target.level->items[target.varno] : NULL;
 
 	if (item && target.expression)
-		return has_pin(item, InvalidAttrNumber, target.expression, carrier);
-	return item && column_is_pinned(item, target.attno, carrier);
+		return has_restriction(item, InvalidAttrNumber, target.expression,
+							   origin);
+	return item && column_is_restricted(item, target.attno, origin);
 }
 
+/* Restrict a target, and the inputs of a FULL JOIN's merged column (rule 3). */
 static void
-pin_target(Target target, Carrier *carrier)
+restrict_target(Target target, ValueOrigin *origin)
 {
 	List *inputs = merged_inputs(target.level, target.varno, target.attno);
 	Target left;
 	Target right;
 
-	add_pin(&target.level->items[target.varno], target.attno, target.expression,
-			carrier);
+	add_restriction(&target.level->items[target.varno], target.attno,
+					target.expression, origin);
 	if (inputs == NIL)
 		return;
 
-	/* Unless both compare as the carrier does, neither does the join. */
-	left = find_target(target.level, linitial(inputs), carrier);
-	right = find_target(target.level, lsecond(inputs), carrier);
+	/* Unless both inputs use the origin's equality, the join does not. */
+	left = find_target(target.level, linitial(inputs), origin);
+	right = find_target(target.level, lsecond(inputs), origin);
 	if (left.level != target.level || right.level != target.level ||
 		left.expression || right.expression)
 		return;
-	pin_target(left, carrier);
-	pin_target(right, carrier);
+	restrict_target(left, origin);
+	restrict_target(right, origin);
 }
 
+/* Is the target among these SortGroupClauses, and under which equality? */
 static Grouping
-grouping_by(List *clauses, Target target, const Carrier *carrier)
+grouping_by(List *clauses, Target target, const ValueOrigin *origin)
 {
 	ListCell *cell;
 
@@ -331,12 +351,12 @@ grouping_by(List *clauses, Target target, const Carrier *carrier)
 		SortGroupClause *clause = lfirst(cell);
 		Node *expression =
 			get_sortgroupclause_expr(clause, target.level->query->targetList);
-		Target grouped = find_target(target.level, expression, carrier);
+		Target grouped = find_target(target.level, expression, origin);
 
 		if (grouped.level == target.level && grouped.varno == target.varno &&
 			grouped.attno == target.attno &&
 			equal(grouped.expression, target.expression))
-			return keytype_is_equality(&carrier->type, clause->eqop,
+			return keytype_is_equality(&origin->type, clause->eqop,
 									   exprCollation(expression)) ?
 					   GROUPED_BY_KEY_EQUALITY :
 					   GROUPED_BY_OTHER_EQUALITY;
@@ -344,7 +364,10 @@ grouping_by(List *clauses, Target target, const Carrier *carrier)
 	return NOT_GROUPED_BY;
 }
 
-/* A group may hold 1.0 and 1.00, which an expression can tell apart. */
+/*
+ * Are the values that GROUP BY calls equal identical?  If not, a group may hold
+ * 1.0 and 1.00, which an expression can tell apart.
+ */
 static bool
 groups_hold_identical_values(const Query *query)
 {
@@ -385,10 +408,10 @@ common_grouping(Query *query)
 
 /* Are rows with different values of an output column always kept apart? */
 static bool
-keeps_keys_apart(Target target, const Carrier *carrier)
+keeps_keys_apart(Target target, const ValueOrigin *origin)
 {
 	Query *query = target.level->query;
-	Grouping grouping = grouping_by(common_grouping(query), target, carrier);
+	Grouping grouping = grouping_by(common_grouping(query), target, origin);
 	ListCell *cell;
 
 	/* An output column that is not grouped by follows from those that are. */
@@ -399,20 +422,21 @@ keeps_keys_apart(Target target, const Carrier *carrier)
 		!groups_hold_identical_values(query))
 		return false;
 	if (query->distinctClause != NIL &&
-		grouping_by(query->distinctClause, target, carrier) !=
+		grouping_by(query->distinctClause, target, origin) !=
 			GROUPED_BY_KEY_EQUALITY)
 		return false;
 	foreach(cell, query->windowClause)
 	{
 		if (grouping_by(((WindowClause *) lfirst(cell))->partitionClause,
-						target, carrier) != GROUPED_BY_KEY_EQUALITY)
+						target, origin) != GROUPED_BY_KEY_EQUALITY)
 			return false;
 	}
 	return true;
 }
 
+/* Push a restriction on a query's output column into the query (rule 1). */
 static void
-pin_output(QueryLevel *level, AttrNumber attno, Carrier *carrier)
+restrict_output(QueryLevel *level, AttrNumber attno, ValueOrigin *origin)
 {
 	Query *query = level->query;
 	Node *output = output_expression(level, attno);
@@ -423,13 +447,13 @@ pin_output(QueryLevel *level, AttrNumber attno, Carrier *carrier)
 		return;
 	if (query->setOperations)
 	{
-		foreach(cell, arms_of(level, query->setOperations, attno, carrier))
-			add_pin(lfirst(cell), attno, NULL, carrier);
+		foreach(cell, arms_of(level, query->setOperations, attno, origin))
+			add_restriction(lfirst(cell), attno, NULL, origin);
 		return;
 	}
-	target = find_target(level, output, carrier);
-	if (target.level == level && keeps_keys_apart(target, carrier))
-		pin_target(target, carrier);
+	target = find_target(level, output, origin);
+	if (target.level == level && keeps_keys_apart(target, origin))
+		restrict_target(target, origin);
 }
 
 static void
@@ -451,7 +475,10 @@ add_conditions(QueryLevel *level, Node *clause, Bitmapset *decides)
 	}
 }
 
-/* Returns the range table entries in a part of the FROM clause. */
+/*
+ * Add the conditions in a part of the join tree to the level, and return the
+ * range table entries in that part.
+ */
 static Bitmapset *
 collect_conditions(QueryLevel *level, Node *node)
 {
@@ -505,7 +532,7 @@ keymap_deciding_clauses(Query *query, int varno)
 
 /* The caller fills in the level's items and sublinks. */
 QueryLevel *
-keymap_add_level(Analysis *analysis, Query *query, QueryLevel *outer)
+keymap_make_level(Query *query, QueryLevel *outer)
 {
 	QueryLevel *level = palloc0(sizeof(QueryLevel));
 
@@ -513,37 +540,41 @@ keymap_add_level(Analysis *analysis, Query *query, QueryLevel *outer)
 	level->outer = outer;
 	level->items = palloc0(sizeof(FromItem) * (list_length(query->rtable) + 1));
 	level->joined = collect_conditions(level, (Node *) query->jointree);
-	analysis->levels = lappend(analysis->levels, level);
 	return level;
 }
 
-/* If a clause equates a pinned value with something, returns that something. */
+/*
+ * If the clause is an equality whose argument number "side" is restricted,
+ * returns its other argument.
+ */
 static Node *
-equated_with_pinned(QueryLevel *level, Node *clause, int side,
-					const Carrier *carrier)
+equated_with_restricted(QueryLevel *level, Node *clause, int side,
+						const ValueOrigin *origin)
 {
 	OpExpr *equality = (OpExpr *) clause;
 
 	if (!IsA(clause, OpExpr) || list_length(equality->args) != 2 ||
-		!keytype_is_equality(&carrier->type, equality->opno,
+		!keytype_is_equality(&origin->type, equality->opno,
 							 equality->inputcollid) ||
-		!is_pinned(level, list_nth(equality->args, side), carrier))
+		!is_restricted(level, list_nth(equality->args, side), origin))
 		return NULL;
 	return list_nth(equality->args, 1 - side);
 }
 
 /*
- * "pinned IN (SELECT ...)".  Outside a condition, a NULL in other rows shows.
+ * Given the condition "restricted IN (SELECT ...)", restrict the subquery's
+ * output.  That holds only for a condition, where NULL and false are alike:
+ * elsewhere a NULL in any row of the subquery can change the result.
  */
 static void
-follow_in(QueryLevel *level, SubLink *sublink, Carrier *carrier)
+follow_in(QueryLevel *level, SubLink *sublink, ValueOrigin *origin)
 {
 	Node *other =
 		sublink->subLinkType == ANY_SUBLINK ?
-			equated_with_pinned(level, sublink->testexpr, 0, carrier) :
+			equated_with_restricted(level, sublink->testexpr, 0, origin) :
 			NULL;
 	QueryLevel *unused = level;
-	Node *column = other ? strip(other, &unused, carrier) : NULL;
+	Node *column = other ? strip(other, &unused, origin) : NULL;
 	ListCell *cell;
 
 	if (!column || !IsA(column, Param) ||
@@ -552,195 +583,219 @@ follow_in(QueryLevel *level, SubLink *sublink, Carrier *carrier)
 	foreach(cell, level->sublinks)
 	{
 		if (((FromItem *) lfirst(cell))->sublink == sublink)
-			add_pin(lfirst(cell), (AttrNumber) ((Param *) column)->paramid,
-					NULL, carrier);
+			add_restriction(lfirst(cell),
+							(AttrNumber) ((Param *) column)->paramid, NULL,
+							origin);
 	}
 }
 
+/* Carry restrictions across one condition (rule 2). */
 static void
 follow_condition(QueryLevel *level, const Condition *condition,
-				 Carrier *carrier)
+				 ValueOrigin *origin)
 {
 	if (IsA(condition->clause, SubLink))
-		follow_in(level, (SubLink *) condition->clause, carrier);
+		follow_in(level, (SubLink *) condition->clause, origin);
 	for (int side = 0; side < 2; side++)
 	{
 		Node *other =
-			equated_with_pinned(level, condition->clause, side, carrier);
-		Target target =
-			other ? find_target(level, other, carrier) : (Target){0};
+			equated_with_restricted(level, condition->clause, side, origin);
+		Target target = other ? find_target(level, other, origin) : (Target){0};
 
 		if (target.level == level &&
 			bms_is_member(target.varno, condition->decides))
-			pin_target(target, carrier);
+			restrict_target(target, origin);
 	}
 }
 
-/* Pin a column, and all that follows from it.  Carriers do not interact. */
+/*
+ * Restrict a column, and apply the rules until nothing more follows.  Origins
+ * do not interact, so each is done on its own.
+ */
 static void
-spread(const Analysis *analysis, FromItem *item, AttrNumber attno,
-	   Carrier *carrier)
+propagate(List *levels, FromItem *item, AttrNumber attno, ValueOrigin *origin)
 {
 	int known;
 	ListCell *level;
 	ListCell *cell;
 
-	if (carrier->type.has_unfit_hash)
+	if (origin->type.has_unfit_hash)
 		return;
-	add_pin(item, attno, NULL, carrier);
+	add_restriction(item, attno, NULL, origin);
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		known = carrier->pin_count;
-		foreach(level, analysis->levels)
+		known = origin->restriction_count;
+		foreach(level, levels)
 		{
 			foreach(cell, ((QueryLevel *) lfirst(level))->conditions)
-				follow_condition(lfirst(level), lfirst(cell), carrier);
+				follow_condition(lfirst(level), lfirst(cell), origin);
 		}
-	} while (carrier->pin_count > known);
+	} while (origin->restriction_count > known);
 }
 
-/* Returns false if the anchor has that column or that carrier already. */
+/*
+ * Add one to a table's restrictions.  Returns false if there is no room, the
+ * column is virtual, or the table has one already with that origin or, for a
+ * join, on that column.
+ */
 static bool
-add_to_anchor(TableRef *table, Pin *pin)
+add_to_table(TableRef *table, Restriction *restriction)
 {
 	ListCell *cell;
 
-	if (list_length(table->anchor) == MAX_KEY_COLUMNS ||
-		(pin->attno > 0 &&
-		 compat_is_virtual(TupleDescAttr(table->desc, pin->attno - 1))))
+	if (list_length(table->restrictions) == MAX_KEY_COLUMNS ||
+		(restriction->attno > 0 &&
+		 compat_is_virtual(TupleDescAttr(table->desc, restriction->attno - 1))))
 		return false;
-	foreach(cell, table->anchor)
+	foreach(cell, table->restrictions)
 	{
-		Pin *other = lfirst(cell);
+		Restriction *other = lfirst(cell);
 
-		if (other->carrier == pin->carrier ||
-			(pin->carrier->from && other->attno == pin->attno &&
-			 equal(other->expression, pin->expression)))
+		if (other->origin == restriction->origin ||
+			(restriction->origin->from && other->attno == restriction->attno &&
+			 equal(other->expression, restriction->expression)))
 			return false;
 	}
-	table->anchor = lappend(table->anchor, pin);
+	table->restrictions = lappend(table->restrictions, restriction);
 	return true;
 }
 
 /*
- * Anchor a table by its pins from the key, or from one other table's columns.
+ * Give a table those restrictions of its FromItem whose origins are columns of
+ * "from", or parts of the key if that is NULL.  Returns true if it gained any.
  */
 static bool
-extend_anchor(TableRef *table, const TableRef *from)
+restrict_table(const FromItem *item, const TableRef *from)
 {
 	bool is_extended = false;
 	ListCell *cell;
 
-	foreach(cell, table->item->pins)
+	foreach(cell, item->restrictions)
 	{
-		Pin *pin = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 
-		if (pin->carrier->from == from && add_to_anchor(table, pin))
+		if (restriction->origin->from == from &&
+			add_to_table(item->table, restriction))
 			is_extended = true;
 	}
 	return is_extended;
 }
 
-/* Spread each column that is read of a table on the route. */
+/* Make an origin of each column that is read of a restricted table (rule 4). */
 static void
-spread_columns(const Analysis *analysis, TableRef *table)
+propagate_columns(List *levels, FromItem *item)
 {
+	TableRef *table = item->table;
 	int member = -FirstLowInvalidHeapAttributeNumber;
 
 	while ((member = bms_next_member(table->columns, member)) >= 0)
 	{
 		Form_pg_attribute column = TupleDescAttr(
 			table->desc, member + FirstLowInvalidHeapAttributeNumber - 1);
-		Carrier *carrier = palloc0(sizeof(Carrier));
+		ValueOrigin *origin = palloc0(sizeof(ValueOrigin));
 
-		carrier->from = table;
-		carrier->attno = column->attnum;
+		origin->from = table;
+		origin->attno = column->attnum;
 		if (!compat_is_virtual(column) &&
-			keytype_init(&carrier->type, column->atttypid,
-						 column->attcollation))
-			spread(analysis, table->item, column->attnum, carrier);
+			keytype_init(&origin->type, column->atttypid, column->attcollation))
+			propagate(levels, item, column->attnum, origin);
 	}
-}
-
-/* Returns the tables that are still not on the route. */
-static List *
-hop_from(Analysis *analysis, TableRef *from, List *remaining)
-{
-	ListCell *cell;
-
-	spread_columns(analysis, from);
-	foreach(cell, remaining)
-	{
-		TableRef *table = lfirst(cell);
-
-		if (!extend_anchor(table, from))
-			continue;
-		table->is_joined = true;
-		analysis->route = lappend(analysis->route, table);
-		remaining = foreach_delete_current(remaining, cell);
-	}
-	return remaining;
 }
 
 /*
- * One that has part of the key, as a last resort: it may have very many rows.
+ * Move the tables that are joined to the columns of "from" out of "remaining",
+ * to the end of "order".  Both are lists of FromItems.
  */
-static TableRef *
-partly_anchored(List *tables)
+static void
+add_joined_tables(List *levels, FromItem *from, List **remaining, List **order)
 {
-	TableRef *best = NULL;
 	ListCell *cell;
 
-	foreach(cell, tables)
+	propagate_columns(levels, from);
+	foreach(cell, *remaining)
 	{
-		TableRef *table = lfirst(cell);
+		FromItem *item = lfirst(cell);
 
-		if (list_length(table->anchor) > (best ? list_length(best->anchor) : 0))
-			best = table;
+		if (!restrict_table(item, from->table))
+			continue;
+		item->table->is_joined = true;
+		*order = lappend(*order, item);
+		*remaining = foreach_delete_current(*remaining, cell);
+	}
+}
+
+/*
+ * The table that is restricted by the most parts of the key, or NULL if none is
+ * by any.  Starting from it is a last resort: very many rows may match.
+ */
+static FromItem *
+most_restricted(List *items)
+{
+	FromItem *best = NULL;
+	ListCell *cell;
+
+	foreach(cell, items)
+	{
+		FromItem *item = lfirst(cell);
+
+		if (list_length(item->table->restrictions) >
+			(best ? list_length(best->table->restrictions) : 0))
+			best = item;
 	}
 	return best;
 }
 
-/* Give each table its anchor, and put those that have one on the route. */
+/*
+ * Set each table's restrictions, and list those that have any in join_order,
+ * each after the tables that restrict it.  "source" is the FromItem of the
+ * source itself; "levels" and "table_items" hold all that is beneath it.
+ */
 void
-keymap_solve(Analysis *analysis, FromItem *source)
+keymap_solve(Analysis *analysis, FromItem *source, List *levels,
+			 List *table_items)
 {
 	List *remaining = NIL;
+	List *order = NIL;
 	ListCell *cell;
 
+	Assert(!analysis->refusal.message);
+	Assert(list_length(table_items) == list_length(analysis->tables));
 	for (int part = 0; part < analysis->source.key_count; part++)
 	{
-		Carrier *carrier = palloc0(sizeof(Carrier));
+		ValueOrigin *origin = palloc0(sizeof(ValueOrigin));
 
-		carrier->type = analysis->source.keys[part].type;
-		carrier->number = part;
-		spread(analysis, source, analysis->source.keys[part].attno, carrier);
+		origin->type = analysis->source.keys[part].type;
+		origin->number = part;
+		propagate(levels, source, analysis->source.keys[part].attno, origin);
 	}
-	foreach(cell, analysis->source.key_count > 0 ? analysis->tables : NIL)
+	foreach(cell, analysis->source.key_count > 0 ? table_items : NIL)
 	{
-		TableRef *table = lfirst(cell);
+		FromItem *item = lfirst(cell);
 
-		extend_anchor(table, NULL);
-		if (list_length(table->anchor) == analysis->source.key_count)
-			analysis->route = lappend(analysis->route, table);
+		restrict_table(item, NULL);
+		if (list_length(item->table->restrictions) ==
+			analysis->source.key_count)
+			order = lappend(order, item);
 		else
-			remaining = lappend(remaining, table);
+			remaining = lappend(remaining, item);
 	}
 
-	/* Breadth first, so that each table is reached in the fewest hops. */
+	/* Breadth first, so that each table is reached through the fewest joins. */
 	for (int next = 0; remaining != NIL; next++)
 	{
-		if (next == list_length(analysis->route))
+		if (next == list_length(order))
 		{
-			TableRef *table = partly_anchored(remaining);
+			FromItem *item = most_restricted(remaining);
 
-			if (!table)
+			if (!item)
 				break;
-			analysis->route = lappend(analysis->route, table);
-			remaining = list_delete_ptr(remaining, table);
+			order = lappend(order, item);
+			remaining = list_delete_ptr(remaining, item);
 		}
-		remaining =
-			hop_from(analysis, list_nth(analysis->route, next), remaining);
+		add_joined_tables(levels, list_nth(order, next), &remaining, &order);
 	}
+	foreach(cell, order)
+		analysis->join_order =
+			lappend(analysis->join_order, ((FromItem *) lfirst(cell))->table);
 }

@@ -15,23 +15,23 @@ typedef struct FromItem
 	struct QueryLevel *query; /* NULL unless it is a view or a subquery */
 	TableRef *table;		  /* NULL unless it is a table */
 	SubLink *sublink;
-	List *pins; /* on its output */
+	List *restrictions; /* the Restrictions on its output */
 } FromItem;
 
 /* One use of a query.  Each reference to a view or a CTE is a use. */
 typedef struct QueryLevel
 {
 	Query *query;
-	struct QueryLevel *outer; /* what its Vars can refer to */
+	struct QueryLevel *outer; /* the enclosing query, for outer references */
 	FromItem *items;		  /* by range table index */
 	List *sublinks;			  /* FromItems */
 	List *conditions;
 	Bitmapset *joined; /* the range table entries in FROM */
 } QueryLevel;
 
-extern QueryLevel *keymap_add_level(Analysis *analysis, Query *query,
-									QueryLevel *outer);
+extern QueryLevel *keymap_make_level(Query *query, QueryLevel *outer);
 extern List *keymap_deciding_clauses(Query *query, int varno);
-extern void keymap_solve(Analysis *analysis, FromItem *source);
+extern void keymap_solve(Analysis *analysis, FromItem *source, List *levels,
+						 List *table_items);
 
 #endif

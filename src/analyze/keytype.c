@@ -52,9 +52,10 @@ equality_collation(Oid collation)
 }
 
 /*
- * ALTER TYPE changes the hash of a composite value without waiting for the
- * writers of the tables that hold it.  In a nondeterministic collation, only
- * text's hash is known to follow its equality: those of name and char do not.
+ * Can the type's hash function not be relied on?  ALTER TYPE changes the hash
+ * of a composite value without waiting for the writers of the tables that hold
+ * it.  In a nondeterministic collation, only text's hash is known to follow its
+ * equality: those of name and char do not.
  */
 static bool
 has_unfit_hash(Oid type, Oid collation)
@@ -127,7 +128,10 @@ keytype_agrees(const KeyType *key, Oid type, Oid collation)
 		   equality_collation(collation) == equality_collation(key->collation);
 }
 
-/* Is a value of this base type a key as it is, but for an integer's width? */
+/*
+ * Can a value of this base type be used as a key with no conversion, other than
+ * of an integer's width?
+ */
 bool
 keytype_takes(const KeyType *key, Oid type)
 {

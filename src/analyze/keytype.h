@@ -15,7 +15,7 @@ typedef struct KeyType
 	int16 length;
 	bool by_value;
 	bool is_integer;	 /* equal exactly when equal as integers */
-	bool has_unfit_hash; /* so all its values are given the same one */
+	bool has_unfit_hash; /* unreliable, so all values hash to zero */
 	Oid equality;
 	Oid hash_family;
 	FmgrInfo hash;

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/literals.h"
+#include "analyze/typeio.h"
 #include "analyze/types.h"
 
 #define DIGITS "0123456789"
@@ -97,20 +98,22 @@ has_ambiguous_sign(const char *text)
 	return strpbrk(rest + strspn(rest, DIGITS ":.-"), DIGITS) != NULL;
 }
 
-/* An aggregate's initial value is parsed for each execution, and so is fresh.
+/*
+ * A literal reads the clock.  In a function's body the value then stays in the
+ * plan, whereas an aggregate's initial value is parsed for each execution.
  */
 static void
-note_clock(Analysis *analysis, const char *culprit)
+note_clock(Walker *walker, const char *object)
 {
-	analysis_needs_ttl(analysis, "reads the clock through", culprit);
-	if (analysis->open_functions != NIL &&
-		get_func_prokind(llast_oid(analysis->open_functions)) !=
+	walker_needs_ttl(walker, "reads the clock through", object);
+	if (walker->open_functions != NIL &&
+		get_func_prokind(llast_oid(walker->open_functions)) !=
 			PROKIND_AGGREGATE)
-		analysis_note_frozen(analysis, FROZEN_ANYTHING);
+		walker_note_folded(walker, FROZEN_ANYTHING);
 }
 
 static bool
-visit_clock_words(Analysis *analysis, const char *text)
+visit_clock_words(Walker *walker, const char *text)
 {
 	static const char *const words[] = {"now", "today", "tomorrow",
 										"yesterday"};
@@ -119,15 +122,15 @@ visit_clock_words(Analysis *analysis, const char *text)
 	{
 		if (!strstr(text, words[i]))
 			continue;
-		note_clock(analysis, psprintf("'%s'", words[i]));
+		note_clock(walker, psprintf("'%s'", words[i]));
 		return true;
 	}
 	return false;
 }
 
-/* For one of the types that the literal is made of. */
+/* Like literals_visit(), for one of the types that the literal is made of. */
 static bool
-visit_part(Analysis *analysis, Oid type, const char *text)
+visit_part(Walker *walker, Oid type, const char *text)
 {
 	switch (type)
 	{
@@ -135,13 +138,13 @@ visit_part(Analysis *analysis, Oid type, const char *text)
 		case TIMEOID:
 		case TIMESTAMPOID:
 		case TIMESTAMPTZOID:
-			return visit_clock_words(analysis, text) ||
+			return visit_clock_words(walker, text) ||
 				   !has_fixed_datetimes(text, type == TIMESTAMPTZOID);
 		case TIMETZOID:
 			if (has_fixed_datetimes(text, true))
 				return false;
 			/* A time of day finds its zone's offset by today's date. */
-			note_clock(analysis, "a timetz that has no offset");
+			note_clock(walker, "a timetz that has no offset");
 			return true;
 		case INTERVALOID:
 			return has_ambiguous_sign(text);
@@ -153,26 +156,26 @@ visit_part(Analysis *analysis, Oid type, const char *text)
 				return strstr(text, "null") != NULL;
 			if (!type_has_unknown_input(type))
 				return false;
-			visit_clock_words(analysis, text);
+			visit_clock_words(walker, text);
 			return true;
 	}
 }
 
 /* Returns true if its value depends on a setting or the clock. */
 bool
-literals_visit(Analysis *analysis, Oid type, const char *text, Actor actor)
+literals_visit(Walker *walker, Oid type, const char *text, EffectiveRoles roles)
 {
 	char *lower = asc_tolower(text, strlen(text));
 	bool varies = false;
 	ListCell *cell;
 
-	foreach(cell, type_parts(analysis, type))
-		varies |= visit_part(analysis, lfirst_oid(cell), lower);
-	type_visit_checks(analysis, type, actor);
+	foreach(cell, walker_type_parts(walker, type))
+		varies |= visit_part(walker, lfirst_oid(cell), lower);
+	typeio_visit_checks(walker, type, roles);
 	if (varies)
 	{
-		analysis->reads_time_settings = true;
-		analysis->input_count++;
+		walker->result->reads_time_settings = true;
+		walker->input_count++;
 	}
 	return varies;
 }

@@ -5,9 +5,9 @@
 #ifndef CACHETHRU_LITERALS_H
 #define CACHETHRU_LITERALS_H
 
-#include "analyze/analysis.h"
+#include "analyze/walker.h"
 
-extern bool literals_visit(Analysis *analysis, Oid type, const char *text,
-						   Actor actor);
+extern bool literals_visit(Walker *walker, Oid type, const char *text,
+						   EffectiveRoles roles);
 
 #endif

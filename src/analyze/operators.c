@@ -22,9 +22,9 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "analyze/builtins.h"
 #include "analyze/functions.h"
 #include "analyze/operators.h"
-#include "analyze/types.h"
 #include "util/compat.h"
 
 static inline bool
@@ -34,15 +34,15 @@ is_user_defined(Oid object)
 }
 
 static void
-visit_support(Analysis *analysis, Oid function, Actor actor)
+visit_support(Walker *walker, Oid function, EffectiveRoles roles)
 {
-	if (is_user_defined(function) && !functions_is_in_c(function))
-		functions_visit(analysis, function, NULL, actor);
+	if (is_user_defined(function) && !function_is_in_c(function))
+		functions_visit(walker, function, NULL, roles);
 }
 
-/* The functions of a family that take a type. */
+/* Visit an operator family's support functions for one type. */
 static void
-visit_family(Analysis *analysis, Oid family, Oid type, Actor actor)
+visit_family(Walker *walker, Oid family, Oid type, EffectiveRoles roles)
 {
 	CatCList *members =
 		SearchSysCacheList1(AMPROCNUM, ObjectIdGetDatum(family));
@@ -53,13 +53,13 @@ visit_family(Analysis *analysis, Oid family, Oid type, Actor actor)
 			(Form_pg_amproc) GETSTRUCT(&members->members[i]->tuple);
 
 		if (member->amproclefttype == type || member->amprocrighttype == type)
-			visit_support(analysis, member->amproc, actor);
+			visit_support(walker, member->amproc, roles);
 	}
 	ReleaseSysCacheList(members);
 }
 
 static void
-visit_families_of(Analysis *analysis, Oid opno, Actor actor)
+visit_families_of(Walker *walker, Oid opno, EffectiveRoles roles)
 {
 	CatCList *members;
 
@@ -74,26 +74,29 @@ visit_families_of(Analysis *analysis, Oid opno, Actor actor)
 		if (member->amopmethod != BTREE_AM_OID &&
 			member->amopmethod != HASH_AM_OID)
 			continue;
-		visit_family(analysis, member->amopfamily, member->amoplefttype, actor);
+		visit_family(walker, member->amopfamily, member->amoplefttype, roles);
 		if (member->amoprighttype != member->amoplefttype)
-			visit_family(analysis, member->amopfamily, member->amoprighttype,
-						 actor);
+			visit_family(walker, member->amopfamily, member->amoprighttype,
+						 roles);
 	}
 	ReleaseSysCacheList(members);
 }
 
-/* "call" is an expression with the operator's arguments, if there is one. */
+/*
+ * Visit a user-defined operator's function.  "call" is an expression with the
+ * operator's arguments, or NULL.
+ */
 static void
-visit_function_of(Analysis *analysis, Oid opno, Node *call, Actor actor)
+visit_function_of(Walker *walker, Oid opno, Node *call, EffectiveRoles roles)
 {
 	/* One that was only named as another's negator has no function yet. */
 	Oid function = is_user_defined(opno) ? get_opcode(opno) : InvalidOid;
 
 	if (!OidIsValid(function))
 		return;
-	functions_add_use(analysis, function, actor.current_role);
-	if (!functions_is_in_c(function))
-		functions_visit(analysis, function, call, actor);
+	functions_add_use(walker, function, roles.current_role);
+	if (!function_is_in_c(function))
+		functions_visit(walker, function, call, roles);
 }
 
 static Node *
@@ -106,11 +109,11 @@ commuted(const OpExpr *call)
 }
 
 /*
- * All that may be called for an operator.  If an expression calls it, the
- * caller has visited the operator's own function.
+ * Visit all that may be called for an operator.  If "call" is given, the caller
+ * has visited the operator's own function.
  */
 void
-operators_visit(Analysis *analysis, Oid opno, Node *call, Actor actor)
+operators_visit(Walker *walker, Oid opno, Node *call, EffectiveRoles roles)
 {
 	Oid negator;
 	Oid commutator;
@@ -120,34 +123,33 @@ operators_visit(Analysis *analysis, Oid opno, Node *call, Actor actor)
 	negator = get_negator(opno);
 	commutator = get_commutator(opno);
 
-	visit_families_of(analysis, opno, actor);
-	visit_families_of(analysis, negator, actor);
-	visit_function_of(analysis, call ? negator : opno, call, actor);
+	visit_families_of(walker, opno, roles);
+	visit_families_of(walker, negator, roles);
+	visit_function_of(walker, call ? negator : opno, call, roles);
 	if (call && IsA(call, OpExpr) && commutator != opno &&
 		is_user_defined(commutator))
-		visit_function_of(analysis, commutator, commuted((OpExpr *) call),
-						  actor);
+		visit_function_of(walker, commutator, commuted((OpExpr *) call), roles);
 }
 
-/* A range type chooses the order of its bounds. */
+/* Visit the operator class that orders a range type's bounds. */
 static void
-visit_range(Analysis *analysis, Oid type, Actor actor)
+visit_range(Walker *walker, Oid type, EffectiveRoles roles)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(RANGETYPE, ObjectIdGetDatum(type));
 	Form_pg_range range = (Form_pg_range) GETSTRUCT(tuple);
 
-	visit_family(analysis, get_opclass_family(range->rngsubopc),
-				 get_opclass_input_type(range->rngsubopc), actor);
+	visit_family(walker, get_opclass_family(range->rngsubopc),
+				 get_opclass_input_type(range->rngsubopc), roles);
 }
 
-/* What compares and hashes a type's values when no operator is named. */
+/* Visit what compares and hashes a type's values when no operator is named. */
 void
-operators_visit_type(Analysis *analysis, Oid type, Actor actor)
+operators_visit_type(Walker *walker, Oid type, EffectiveRoles roles)
 {
-	List *parts = type_parts(analysis, type);
+	List *parts = walker_type_parts(walker, type);
 	ListCell *cell;
 
-	analysis->compares_records |= list_member_oid(parts, RECORDOID);
+	walker->compares_records |= list_member_oid(parts, RECORDOID);
 	foreach(cell, parts)
 	{
 		Oid part = lfirst_oid(cell);
@@ -156,12 +158,12 @@ operators_visit_type(Analysis *analysis, Oid type, Actor actor)
 		if (!is_user_defined(part))
 			continue;
 		if (type_is_range(part))
-			visit_range(analysis, part, actor);
+			visit_range(walker, part, roles);
 		entry = lookup_type_cache(part, TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC);
-		visit_support(analysis, entry->cmp_proc, actor);
+		visit_support(walker, entry->cmp_proc, roles);
 		if (is_user_defined(entry->eq_opr))
-			visit_support(analysis, get_opcode(entry->eq_opr), actor);
-		visit_families_of(analysis, entry->eq_opr, actor);
+			visit_support(walker, get_opcode(entry->eq_opr), roles);
+		visit_families_of(walker, entry->eq_opr, roles);
 	}
 	list_free(parts);
 }

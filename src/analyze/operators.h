@@ -5,10 +5,11 @@
 #ifndef CACHETHRU_OPERATORS_H
 #define CACHETHRU_OPERATORS_H
 
-#include "analyze/analysis.h"
+#include "analyze/walker.h"
 
-extern void operators_visit(Analysis *analysis, Oid opno, Node *call,
-							Actor actor);
-extern void operators_visit_type(Analysis *analysis, Oid type, Actor actor);
+extern void operators_visit(Walker *walker, Oid opno, Node *call,
+							EffectiveRoles roles);
+extern void operators_visit_type(Walker *walker, Oid type,
+								 EffectiveRoles roles);
 
 #endif

@@ -2,8 +2,8 @@
  * queries.c
  *		Analysis of the queries and expressions beneath a source.
  *
- * Each reference to a view or a CTE is visited on its own, because each may
- * carry the key differently.
+ * Each reference to a view or a CTE is visited on its own, because the key
+ * may restrict each in a different way.
  */
 #include "postgres.h"
 
@@ -30,85 +30,91 @@
 #include "analyze/operators.h"
 #include "analyze/queries.h"
 #include "analyze/relations.h"
-#include "analyze/types.h"
+#include "analyze/typeio.h"
 #include "shmem/hash.h"
 #include "util/compat.h"
 
 /* References multiply, so a few dozen nested CTEs could take for ever. */
 #define MAX_QUERIES 2000
 
-typedef struct Walk
+/* Where the walk is, within one query or expression. */
+typedef struct QueryContext
 {
-	Analysis *analysis;
+	Walker *walker;
 	QueryLevel *level;
-	Actor actor;
+	EffectiveRoles roles;
 	List *literals; /* A_Consts, if the query is parsed anew for each use */
-	Node *call;
-} Walk;
+	Node *call;		/* the node whose functions are being visited */
+} QueryContext;
 
-static QueryLevel *visit_query(const Walk *parent, Query *query,
+static QueryLevel *visit_query(const QueryContext *parent, Query *query,
 							   QueryLevel *outer);
-static bool visit_node(Node *node, Walk *walk);
+static bool visit_node(Node *node, QueryContext *cxt);
 
 static bool
 visit_called_function(Oid function, void *context)
 {
-	Walk *walk = context;
+	QueryContext *cxt = context;
 
-	functions_visit(walk->analysis, function, walk->call, walk->actor);
+	functions_visit(cxt->walker, function, cxt->call, cxt->roles);
 	return false;
 }
 
 static void
-visit_value_function(Analysis *analysis, const SQLValueFunction *function)
+visit_value_function(Walker *walker, const SQLValueFunction *function)
 {
-	analysis->input_count++;
+	walker->input_count++;
 	switch (function->op)
 	{
 		case SVFOP_CURRENT_ROLE:
 		case SVFOP_CURRENT_USER:
 		case SVFOP_USER:
-			analysis->reads_role = true;
+			walker->result->reads_role = true;
 			break;
 		case SVFOP_SESSION_USER:
-			analysis->reads_role = analysis->reads_session_role = true;
+			walker->result->reads_role = walker->result->reads_session_role =
+				true;
 			break;
 		case SVFOP_CURRENT_CATALOG:
-			functions_note_database_name(analysis);
+			functions_note_database_name(walker);
 			break;
 		case SVFOP_CURRENT_SCHEMA:
-			analysis_needs_ttl(analysis, "reads the catalogs through",
-							   "CURRENT_SCHEMA");
-			analysis->reads_role = analysis->reads_search_path = true;
+			walker_needs_ttl(walker, "reads the catalogs through",
+							 "CURRENT_SCHEMA");
+			walker->result->reads_role = walker->result->reads_search_path =
+				true;
 			break;
 		default:
-			analysis_needs_ttl(analysis, "reads the clock through",
-							   function->type == DATEOID ?
-								   "CURRENT_DATE" :
-								   "CURRENT_TIMESTAMP or the like");
+			walker_needs_ttl(walker, "reads the clock through",
+							 function->type == DATEOID ?
+								 "CURRENT_DATE" :
+								 "CURRENT_TIMESTAMP or the like");
 	}
 }
 
 /* In a function's text, 'now'::timestamptz is a new constant each time. */
 static void
-visit_constant(const Walk *walk, const Const *constant)
+visit_constant(const QueryContext *cxt, const Const *constant)
 {
 	ListCell *cell;
 
-	foreach(cell, constant->location >= 0 ? walk->literals : NIL)
+	foreach(cell, constant->location >= 0 ? cxt->literals : NIL)
 	{
 		A_Const *literal = lfirst(cell);
 
 		if (literal->location == constant->location &&
-			literals_visit(walk->analysis, constant->consttype,
-						   strVal(&literal->val), walk->actor))
-			analysis_note_frozen(walk->analysis, FROZEN_USUAL_SETTINGS);
+			literals_visit(cxt->walker, constant->consttype,
+						   strVal(&literal->val), cxt->roles))
+			walker_note_folded(cxt->walker, FROZEN_USUAL_SETTINGS);
 	}
 }
 
-/* A new constraint turns a result into an error. */
+/*
+ * Visit the constraints of a domain that the source casts to.  They go into the
+ * fingerprint, since a new one can turn a cached result into an error.
+ */
 void
-queries_visit_domain(Analysis *analysis, Oid domain, Actor actor)
+queries_visit_domain(Walker *walker, Oid domain, EffectiveRoles roles)
 {
 	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
 	HeapTuple type = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(domain));
@@ -117,10 +123,13 @@ queries_visit_domain(Analysis *analysis, Oid domain, Actor actor)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	analysis->checks_domains = true;
-	analysis_fingerprint(analysis, hash_step(domain, form->typnotnull));
+	walker->result->checks_domains = true;
+	walker_fingerprint(walker, hash_step(domain, form->typnotnull));
 
-	/* The type cache has them too, but runs them in part as it plans them. */
+	/*
+	 * Read the catalog: the type cache would plan the constraints, which can
+	 * run user code (invariant 14).
+	 */
 	ScanKeyInit(&key, Anum_pg_constraint_contypid, BTEqualStrategyNumber,
 				F_OIDEQ, ObjectIdGetDatum(domain));
 	scan = systable_beginscan(catalog, ConstraintTypidIndexId, true, NULL, 1,
@@ -133,111 +142,111 @@ queries_visit_domain(Analysis *analysis, Oid domain, Actor actor)
 
 		if (isnull)
 			continue;
-		analysis_fingerprint(analysis,
-							 ((Form_pg_constraint) GETSTRUCT(tuple))->oid);
+		walker_fingerprint(walker,
+						   ((Form_pg_constraint) GETSTRUCT(tuple))->oid);
 		queries_visit_expression(
-			analysis, stringToNode(TextDatumGetCString(check)), actor);
+			walker, stringToNode(TextDatumGetCString(check)), roles);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	if (get_typtype(form->typbasetype) == TYPTYPE_DOMAIN)
-		queries_visit_domain(analysis, form->typbasetype, actor);
+		queries_visit_domain(walker, form->typbasetype, roles);
 }
 
-/* Any value may end up in an anonymous record, whose fields have no types. */
+/* Remember the expression's type as a possible field of an anonymous record. */
 static void
-note_field_type(Analysis *analysis, Node *expression)
+note_field_type(Walker *walker, Node *expression)
 {
 	Oid type = exprType(expression);
 
-	if (list_member_oid(analysis->field_types, type))
+	if (list_member_oid(walker->field_types, type))
 		return;
-	analysis->field_types = lappend_oid(analysis->field_types, type);
+	walker->field_types = lappend_oid(walker->field_types, type);
 
-	/* For the composites inside it, whose fields can change. */
-	list_free(type_parts(analysis, type));
+	/* Depend on the composite types inside it, whose fields can change. */
+	list_free(walker_type_parts(walker, type));
 }
 
 static void
-visit_row(Analysis *analysis, RowExpr *row)
+visit_row(Walker *walker, RowExpr *row)
 {
 	ListCell *cell;
 
-	note_field_type(analysis, (Node *) row);
+	note_field_type(walker, (Node *) row);
 	foreach(cell, row->args)
-		note_field_type(analysis, lfirst(cell));
+		note_field_type(walker, lfirst(cell));
 }
 
 /* XMLTABLE and JSON_TABLE. */
 static void
-visit_table_function(const Walk *walk, TableFunc *function)
+visit_table_function(const QueryContext *cxt, TableFunc *function)
 {
 	ListCell *cell;
 
 	foreach(cell, function->coltypes)
-		type_check_parsing(walk->analysis, lfirst_oid(cell), walk->actor);
+		typeio_visit_input(cxt->walker, lfirst_oid(cell), cxt->roles);
 	foreach(cell, compat_json_table_paths(function))
 	{
 		if (builtin_path_has_datetimes(lfirst(cell)))
-			analysis_needs_ttl(walk->analysis, "can read the clock through",
-							   "a path of JSON_TABLE");
+			walker_needs_ttl(cxt->walker, "can read the clock through",
+							 "a path of JSON_TABLE");
 	}
 }
 
 /* The ways in which a node compares values, besides the functions it names. */
 static void
-visit_comparisons(Node *node, const Walk *walk)
+visit_comparisons(Node *node, const QueryContext *cxt)
 {
-	Analysis *analysis = walk->analysis;
+	Walker *walker = cxt->walker;
 	ListCell *cell;
 
 	if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr))
-		operators_visit(analysis, ((OpExpr *) node)->opno, node, walk->actor);
+		operators_visit(walker, ((OpExpr *) node)->opno, node, cxt->roles);
 	else if (IsA(node, ScalarArrayOpExpr))
-		operators_visit(analysis, ((ScalarArrayOpExpr *) node)->opno, node,
-						walk->actor);
+		operators_visit(walker, ((ScalarArrayOpExpr *) node)->opno, node,
+						cxt->roles);
 	else if (IsA(node, RowCompareExpr))
 	{
 		foreach(cell, ((RowCompareExpr *) node)->opnos)
-			operators_visit(analysis, lfirst_oid(cell), NULL, walk->actor);
+			operators_visit(walker, lfirst_oid(cell), NULL, cxt->roles);
 		foreach(cell, ((RowCompareExpr *) node)->largs)
-			operators_visit_type(analysis, exprType(lfirst(cell)), walk->actor);
+			operators_visit_type(walker, exprType(lfirst(cell)), cxt->roles);
 	}
 	else if (IsA(node, SortGroupClause))
 	{
-		operators_visit(analysis, ((SortGroupClause *) node)->eqop, NULL,
-						walk->actor);
-		operators_visit(analysis, ((SortGroupClause *) node)->sortop, NULL,
-						walk->actor);
+		operators_visit(walker, ((SortGroupClause *) node)->eqop, NULL,
+						cxt->roles);
+		operators_visit(walker, ((SortGroupClause *) node)->sortop, NULL,
+						cxt->roles);
 	}
 	else if (IsA(node, MinMaxExpr))
-		operators_visit_type(analysis, exprType(node), walk->actor);
+		operators_visit_type(walker, exprType(node), cxt->roles);
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref)
-		operators_visit_type(analysis,
+		operators_visit_type(walker,
 							 exprType((Node *) ((TargetEntry *) node)->expr),
-							 walk->actor);
+							 cxt->roles);
 }
 
 /* The planner adds this cast to an arm of a set operation. */
 static void
-visit_implicit_cast(const Walk *walk, Oid from, Oid to)
+visit_implicit_cast(const QueryContext *cxt, Oid from, Oid to)
 {
 	if (from == to)
 		return;
 
 	/* The view does not depend on the cast, which can thus be dropped. */
 	if (!can_coerce_type(1, &from, &to, COERCION_IMPLICIT))
-		analysis_refuse(walk->analysis, ERRCODE_CANNOT_COERCE,
-						"Create the implicit cast, or cast in the query.",
-						"it needs a cast from %s to %s", format_type_be(from),
-						format_type_be(to));
+		walker_refuse(cxt->walker, ERRCODE_CANNOT_COERCE,
+					  "Create the implicit cast, or cast in the query.",
+					  "it needs a cast from %s to %s", format_type_be(from),
+					  format_type_be(to));
 	else
 		queries_visit_expression(
-			walk->analysis,
+			cxt->walker,
 			coerce_to_common_type(
 				NULL, (Node *) makeNullConst(from, -1, get_typcollation(from)),
 				to, "UNION"),
-			walk->actor);
+			cxt->roles);
 }
 
 /* The types of the columns of a set operation's arm. */
@@ -261,7 +270,7 @@ arm_types(const Query *query, Node *arm)
 }
 
 static void
-visit_set_operation(Walk *walk, SetOperationStmt *operation)
+visit_set_operation(QueryContext *cxt, SetOperationStmt *operation)
 {
 	Node *arms[] = {operation->larg, operation->rarg};
 	ListCell *from;
@@ -269,55 +278,55 @@ visit_set_operation(Walk *walk, SetOperationStmt *operation)
 
 	for (Size i = 0; i < lengthof(arms); i++)
 	{
-		List *types = arm_types(walk->level->query, arms[i]);
+		List *types = arm_types(cxt->level->query, arms[i]);
 
 		forboth(from, types, to, operation->colTypes)
-			visit_implicit_cast(walk, lfirst_oid(from), lfirst_oid(to));
+			visit_implicit_cast(cxt, lfirst_oid(from), lfirst_oid(to));
 	}
 	if (operation->groupClauses == NIL)
 		return;
-	visit_node((Node *) operation->groupClauses, walk);
+	visit_node((Node *) operation->groupClauses, cxt);
 	foreach(to, operation->colTypes)
-		operators_visit_type(walk->analysis, lfirst_oid(to), walk->actor);
+		operators_visit_type(cxt->walker, lfirst_oid(to), cxt->roles);
 }
 
 static void
-visit_special_node(Node *node, Walk *walk)
+visit_special_node(Node *node, QueryContext *cxt)
 {
-	Analysis *analysis = walk->analysis;
+	Walker *walker = cxt->walker;
 
 	if (IsA(node, SQLValueFunction))
-		visit_value_function(analysis, (SQLValueFunction *) node);
+		visit_value_function(walker, (SQLValueFunction *) node);
 	else if (IsA(node, Const))
-		visit_constant(walk, (Const *) node);
+		visit_constant(cxt, (Const *) node);
 	else if (IsA(node, CoerceToDomain))
-		queries_visit_domain(analysis, exprType(node), walk->actor);
+		queries_visit_domain(walker, exprType(node), cxt->roles);
 	else if (IsA(node, Var) || IsA(node, FieldSelect))
-		note_field_type(analysis, node);
+		note_field_type(walker, node);
 	else if (IsA(node, TargetEntry))
-		note_field_type(analysis, (Node *) ((TargetEntry *) node)->expr);
+		note_field_type(walker, (Node *) ((TargetEntry *) node)->expr);
 	else if (IsA(node, RowExpr))
-		visit_row(analysis, (RowExpr *) node);
+		visit_row(walker, (RowExpr *) node);
 	else if (IsA(node, SetOperationStmt))
-		visit_set_operation(walk, (SetOperationStmt *) node);
+		visit_set_operation(cxt, (SetOperationStmt *) node);
 	else if (IsA(node, XmlExpr) || compat_is_json_constructor(node))
 	{
-		analysis->prints_records = analysis->reads_time_settings = true;
-		functions_print_arguments(analysis, node);
+		walker->prints_records = walker->result->reads_time_settings = true;
+		functions_print_arguments(walker, node);
 	}
 	else if (compat_is_json_query(node))
 	{
-		analysis->prints_records = analysis->reads_time_settings = true;
-		type_check_parsing(analysis, exprType(node), walk->actor);
+		walker->prints_records = walker->result->reads_time_settings = true;
+		typeio_visit_input(walker, exprType(node), cxt->roles);
 		if (contain_mutable_functions(node))
-			analysis_needs_ttl(analysis, "can read the clock through",
-							   "an SQL/JSON query function");
+			walker_needs_ttl(walker, "can read the clock through",
+							 "an SQL/JSON query function");
 	}
 	else if (IsA(node, TableFunc))
-		visit_table_function(walk, (TableFunc *) node);
+		visit_table_function(cxt, (TableFunc *) node);
 }
 
-/* The parser leaves out the arguments that have their defaults. */
+/* Add the default arguments, which the parser leaves to the planner. */
 static List *
 with_defaults(List *arguments, Oid function, Oid result_type)
 {
@@ -337,7 +346,10 @@ has_variables(Node *node, void *context)
 					expression_tree_walker(node, has_variables, context));
 }
 
-/* Built-ins follow settings too although IMMUTABLE, as float8out() does. */
+/*
+ * Will the planner reduce this to a constant?  It may follow a setting even so:
+ * float8out() is IMMUTABLE.
+ */
 static bool
 is_folded(Node *node)
 {
@@ -345,9 +357,9 @@ is_folded(Node *node)
 }
 
 static bool
-visit_node(Node *node, Walk *walk)
+visit_node(Node *node, QueryContext *cxt)
 {
-	int known_inputs = walk->analysis->input_count;
+	int known_inputs = cxt->walker->input_count;
 
 	if (!node)
 		return false;
@@ -357,9 +369,9 @@ visit_node(Node *node, Walk *walk)
 
 		item->sublink = (SubLink *) node;
 		item->query = visit_query(
-			walk, castNode(Query, item->sublink->subselect), walk->level);
-		walk->level->sublinks = lappend(walk->level->sublinks, item);
-		return visit_node(item->sublink->testexpr, walk);
+			cxt, castNode(Query, item->sublink->subselect), cxt->level);
+		cxt->level->sublinks = lappend(cxt->level->sublinks, item);
+		return visit_node(item->sublink->testexpr, cxt);
 	}
 
 	if (IsA(node, FuncExpr))
@@ -373,48 +385,51 @@ visit_node(Node *node, Walk *walk)
 
 	if (IsA(node, CoerceViaIO))
 	{
-		type_check_printing(walk->analysis,
+		typeio_visit_output(cxt->walker,
 							exprType((Node *) ((CoerceViaIO *) node)->arg));
-		type_check_parsing(walk->analysis, exprType(node), walk->actor);
+		typeio_visit_input(cxt->walker, exprType(node), cxt->roles);
 	}
 	else
 	{
-		walk->call = node;
-		check_functions_in_node(node, visit_called_function, walk);
-		visit_comparisons(node, walk);
-		visit_special_node(node, walk);
+		cxt->call = node;
+		check_functions_in_node(node, visit_called_function, cxt);
+		visit_comparisons(node, cxt);
+		visit_special_node(node, cxt);
 	}
-	if (walk->analysis->input_count > known_inputs &&
-		walk->analysis->open_functions != NIL &&
+	if (cxt->walker->input_count > known_inputs &&
+		cxt->walker->open_functions != NIL &&
 		(IsA(node, FuncExpr) || IsA(node, CoerceViaIO)) && is_folded(node))
-		analysis_note_frozen(walk->analysis, FROZEN_USUAL_SETTINGS);
-	return expression_tree_walker(node, visit_node, walk);
+		walker_note_folded(cxt->walker, FROZEN_USUAL_SETTINGS);
+	return expression_tree_walker(node, visit_node, cxt);
 }
 
 /* The rewriter expands SEARCH and CYCLE into comparisons of rows and marks. */
 static void
-visit_search_and_cycle(const Walk *parent, const CommonTableExpr *cte)
+visit_search_and_cycle(const QueryContext *parent, const CommonTableExpr *cte)
 {
-	Walk walk = *parent;
+	QueryContext cxt = *parent;
 	ListCell *cell;
 
 	if (!cte->search_clause && !cte->cycle_clause)
 		return;
 	foreach(cell, cte->ctecoltypes)
-		operators_visit_type(walk.analysis, lfirst_oid(cell), walk.actor);
+		operators_visit_type(cxt.walker, lfirst_oid(cell), cxt.roles);
 	if (!cte->cycle_clause)
 		return;
-	visit_node(cte->cycle_clause->cycle_mark_value, &walk);
-	visit_node(cte->cycle_clause->cycle_mark_default, &walk);
-	operators_visit(walk.analysis, cte->cycle_clause->cycle_mark_neop, NULL,
-					walk.actor);
+	visit_node(cte->cycle_clause->cycle_mark_value, &cxt);
+	visit_node(cte->cycle_clause->cycle_mark_default, &cxt);
+	operators_visit(cxt.walker, cte->cycle_clause->cycle_mark_neop, NULL,
+					cxt.roles);
 }
 
-/* Returns NULL for a recursive one, where the rows of one key feed others'. */
+/*
+ * Visit the query of a reference to a CTE.  Returns NULL for a recursive one,
+ * which cannot be restricted: the rows of one key may produce those of another.
+ */
 static QueryLevel *
-visit_cte(const Walk *walk, const RangeTblEntry *entry)
+visit_cte(const QueryContext *cxt, const RangeTblEntry *entry)
 {
-	QueryLevel *owner = walk->level;
+	QueryLevel *owner = cxt->level;
 	ListCell *cell;
 
 	if (entry->self_reference)
@@ -428,24 +443,24 @@ visit_cte(const Walk *walk, const RangeTblEntry *entry)
 
 		if (strcmp(cte->ctename, entry->ctename) != 0)
 			continue;
-		level = visit_query(walk, castNode(Query, cte->ctequery), owner);
-		visit_search_and_cycle(walk, cte);
+		level = visit_query(cxt, castNode(Query, cte->ctequery), owner);
+		visit_search_and_cycle(cxt, cte);
 		return cte->cterecursive ? NULL : level;
 	}
 	return NULL;
 }
 
 static void
-visit_entry(const Walk *walk, RangeTblEntry *entry, int varno)
+visit_entry(const QueryContext *cxt, RangeTblEntry *entry, int varno)
 {
-	FromItem *item = &walk->level->items[varno];
+	FromItem *item = &cxt->level->items[varno];
 	ListCell *function;
 	ListCell *type;
 
 	if (entry->rtekind == RTE_SUBQUERY)
-		item->query = visit_query(walk, entry->subquery, walk->level);
+		item->query = visit_query(cxt, entry->subquery, cxt->level);
 	else if (entry->rtekind == RTE_CTE)
-		item->query = visit_cte(walk, entry);
+		item->query = visit_cte(cxt, entry);
 	else if (entry->rtekind == RTE_FUNCTION)
 	{
 		/*
@@ -454,78 +469,78 @@ visit_entry(const Walk *walk, RangeTblEntry *entry, int varno)
 		foreach(function, entry->functions)
 		{
 			foreach(type, ((RangeTblFunction *) lfirst(function))->funccoltypes)
-				type_check_parsing(walk->analysis, lfirst_oid(type),
-								   walk->actor);
+				typeio_visit_input(cxt->walker, lfirst_oid(type), cxt->roles);
 		}
 	}
 	else if (entry->rtekind == RTE_RELATION &&
-			 bms_is_member(varno, walk->level->joined))
+			 bms_is_member(varno, cxt->level->joined))
 	{
 		if (entry->tablesample)
-			analysis_needs_ttl(walk->analysis, "uses", "TABLESAMPLE");
+			walker_needs_ttl(cxt->walker, "uses", "TABLESAMPLE");
 		relations_visit(
-			walk->analysis, item, entry->relid, entry->inh,
-			compat_permission(walk->level->query, entry)->selectedCols,
-			walk->actor);
+			cxt->walker, item, entry->relid, entry->inh,
+			compat_permission(cxt->level->query, entry)->selectedCols,
+			cxt->roles);
 	}
 }
 
 /* Returns NULL if the query cannot be cached exactly anyway. */
 static QueryLevel *
-visit_query(const Walk *parent, Query *query, QueryLevel *outer)
+visit_query(const QueryContext *parent, Query *query, QueryLevel *outer)
 {
-	Analysis *analysis = parent->analysis;
-	Walk walk = *parent;
+	Walker *walker = parent->walker;
+	QueryContext cxt = *parent;
 	ListCell *cell;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (list_length(analysis->levels) == MAX_QUERIES)
+	if (list_length(walker->levels) == MAX_QUERIES)
 	{
-		analysis_refuse(analysis, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-						"Cache a simpler view.",
-						"it expands to more than %d queries", MAX_QUERIES);
+		walker_refuse(walker, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+					  "Cache a simpler view.",
+					  "it expands to more than %d queries", MAX_QUERIES);
 		return NULL;
 	}
 	if (query->commandType != CMD_SELECT || query->hasModifyingCTE ||
 		query->rowMarks != NIL)
 	{
-		functions_note_side_effect(analysis);
+		functions_note_side_effect(walker);
 		return NULL;
 	}
 
-	walk.level = keymap_add_level(analysis, query, outer);
-	query_tree_walker(query, visit_node, &walk,
+	cxt.level = keymap_make_level(query, outer);
+	walker->levels = lappend(walker->levels, cxt.level);
+	query_tree_walker(query, visit_node, &cxt,
 					  QTW_IGNORE_RC_SUBQUERIES | QTW_EXAMINE_SORTGROUP);
 	foreach(cell, query->rtable)
-		visit_entry(&walk, lfirst(cell), foreach_current_index(cell) + 1);
+		visit_entry(&cxt, lfirst(cell), foreach_current_index(cell) + 1);
 	foreach(cell, query->windowClause)
 	{
 		const WindowClause *window = lfirst(cell);
 
 		if (OidIsValid(window->startInRangeFunc))
-			functions_visit(analysis, window->startInRangeFunc, NULL,
-							walk.actor);
+			functions_visit(walker, window->startInRangeFunc, NULL, cxt.roles);
 		if (OidIsValid(window->endInRangeFunc))
-			functions_visit(analysis, window->endInRangeFunc, NULL, walk.actor);
+			functions_visit(walker, window->endInRangeFunc, NULL, cxt.roles);
 	}
-	return walk.level;
+	return cxt.level;
 }
 
 /* Visit the query of a view or a function. */
 QueryLevel *
-queries_visit(Analysis *analysis, Query *query, Actor actor, List *literals)
+queries_visit(Walker *walker, Query *query, EffectiveRoles roles,
+			  List *literals)
 {
-	Walk walk = {.analysis = analysis, .actor = actor, .literals = literals};
+	QueryContext cxt = {.walker = walker, .roles = roles, .literals = literals};
 
-	return visit_query(&walk, query, NULL);
+	return visit_query(&cxt, query, NULL);
 }
 
 /* Visit an expression that belongs to no query, and has no subquery. */
 void
-queries_visit_expression(Analysis *analysis, Node *expression, Actor actor)
+queries_visit_expression(Walker *walker, Node *expression, EffectiveRoles roles)
 {
-	Walk walk = {.analysis = analysis, .actor = actor};
+	QueryContext cxt = {.walker = walker, .roles = roles};
 
-	visit_node(expression, &walk);
+	visit_node(expression, &cxt);
 }

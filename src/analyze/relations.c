@@ -1,9 +1,8 @@
 /*
  * relations.c
- *		Analysis of one occurrence of a relation beneath a source.
+ *		Analysis of one reference to a relation beneath a source.
  *
- * A view is followed into its query.  A table becomes an occurrence, for
- * keymap.c to anchor.
+ * A view is followed into its query.  Any other relation becomes a TableRef.
  */
 #include "postgres.h"
 
@@ -29,13 +28,13 @@ quoted_name(Oid relid)
 }
 
 static void
-add_use(Analysis *analysis, Relation relation, Bitmapset *columns, Oid role)
+add_use(Walker *walker, Relation relation, Bitmapset *columns, Oid role)
 {
-	bool is_in_function = analysis->open_functions != NIL;
+	bool is_in_function = walker->open_functions != NIL;
 	RelationUse *use;
 	ListCell *cell;
 
-	foreach(cell, analysis->relation_uses)
+	foreach(cell, walker->result->relation_uses)
 	{
 		use = lfirst(cell);
 		if (use->relid == RelationGetRelid(relation) && use->role == role &&
@@ -48,94 +47,105 @@ add_use(Analysis *analysis, Relation relation, Bitmapset *columns, Oid role)
 	use = palloc(sizeof(RelationUse));
 	*use = (RelationUse){RelationGetRelid(relation), role, bms_copy(columns),
 						 relation->rd_rel->relrowsecurity, is_in_function};
-	analysis->relation_uses = lappend(analysis->relation_uses, use);
+	walker->result->relation_uses = lappend(walker->result->relation_uses, use);
 }
 
 static void
-visit_view(Analysis *analysis, FromItem *item, Relation view, Actor actor)
+visit_view(Walker *walker, FromItem *item, Relation view, EffectiveRoles roles)
 {
 	Query *query = copyObject(get_view_query(view));
 
-	if (list_member_oid(analysis->open_views, RelationGetRelid(view)))
+	if (list_member_oid(walker->open_views, RelationGetRelid(view)))
 	{
-		analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
-						"Write the recursion with WITH RECURSIVE.",
-						"view \"%s\" reads itself",
-						RelationGetRelationName(view));
+		walker_refuse(walker, ERRCODE_FEATURE_NOT_SUPPORTED,
+					  "Write the recursion with WITH RECURSIVE.",
+					  "view \"%s\" reads itself",
+					  RelationGetRelationName(view));
 		return;
 	}
-	analysis->runs_code = true;
-	analysis_fingerprint(analysis, hash_step_string(0, nodeToString(query)));
-	actor.relation_role = RelationHasSecurityInvoker(view) ?
-							  actor.current_role :
+	walker->result->runs_code = true;
+	walker_fingerprint(walker, hash_step_string(0, nodeToString(query)));
+	roles.relation_role = RelationHasSecurityInvoker(view) ?
+							  roles.current_role :
 							  view->rd_rel->relowner;
 
-	analysis->open_views =
-		lappend_oid(analysis->open_views, RelationGetRelid(view));
-	item->query = queries_visit(analysis, query, actor, NIL);
-	analysis->open_views = list_delete_last(analysis->open_views);
+	walker->open_views =
+		lappend_oid(walker->open_views, RelationGetRelid(view));
+	item->query = queries_visit(walker, query, roles, NIL);
+	Assert(llast_oid(walker->open_views) == RelationGetRelid(view));
+	walker->open_views = list_delete_last(walker->open_views);
 }
 
 static void
-note_foreign_table(Analysis *analysis, Oid relid, Actor actor)
+note_foreign_table(Walker *walker, Oid relid, EffectiveRoles roles)
 {
-	analysis_needs_ttl(analysis, "reads foreign table", quoted_name(relid));
-	analysis->reads_foreign = analysis->is_parallel_unsafe = true;
+	walker_needs_ttl(walker, "reads foreign table", quoted_name(relid));
+	walker->result->reads_foreign = walker->result->is_parallel_unsafe = true;
 
 	/* Each role has its own user mapping. */
-	analysis->reads_role |= !OidIsValid(actor.relation_role);
+	walker->result->reads_role |= !OidIsValid(roles.relation_role);
 }
 
 static void
-refuse_temporary(Analysis *analysis, Oid relid)
+refuse_temporary(Walker *walker, Oid relid)
 {
-	analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
-					"A cache is shared by all sessions. Use a permanent or an "
-					"unlogged table.",
-					"it reads temporary relation %s", quoted_name(relid));
-	analysis->is_parallel_unsafe = true;
+	walker_refuse(walker, ERRCODE_FEATURE_NOT_SUPPORTED,
+				  "A cache is shared by all sessions. Use a permanent or an "
+				  "unlogged table.",
+				  "it reads temporary relation %s", quoted_name(relid));
+	walker->result->is_parallel_unsafe = true;
 }
 
-/* Returns the tables that hold the rows of one that is read. */
+/*
+ * Returns those of a table's inheritors that store rows.  "inheritors" starts
+ * with the table itself.
+ */
 static List *
-find_leaves(Analysis *analysis, Relation table, List *family, Actor actor)
+find_leaves(Walker *walker, Relation table, List *inheritors,
+			EffectiveRoles roles)
 {
 	Oid relid = RelationGetRelid(table);
 	bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
 	List *leaves = NIL;
 	ListCell *cell;
 
-	if (list_length(family) > 1 && !is_partitioned)
-		analysis_needs_ttl(analysis, "reads the inheritance children of",
-						   quoted_name(relid));
+	if (list_length(inheritors) > 1 && !is_partitioned)
+		walker_needs_ttl(walker, "reads the inheritance children of",
+						 quoted_name(relid));
 
-	/* A write to a parent locks the partition only when a row gets there. */
+	/*
+	 * A write through a parent locks the partition only when a row gets there,
+	 * so the parent's lock counts too (invariant 5).
+	 */
 	if (table->rd_rel->relispartition)
-		analysis->related = list_concat_unique_oid(
-			analysis->related, get_partition_ancestors(relid));
+		walker->result->related = list_concat_unique_oid(
+			walker->result->related, get_partition_ancestors(relid));
 	/* A query locks only the partitions that it needs, and a hit needs none. */
-	analysis->related =
-		list_concat(analysis->related, list_copy_tail(family, 1));
+	walker->result->related =
+		list_concat(walker->result->related, list_copy_tail(inheritors, 1));
 
-	foreach(cell, family)
+	foreach(cell, inheritors)
 	{
 		char relkind = get_rel_relkind(lfirst_oid(cell));
 
 		/* A query leaves out the temporary children of other sessions. */
 		if (isTempNamespace(get_rel_namespace(lfirst_oid(cell))))
-			refuse_temporary(analysis, lfirst_oid(cell));
+			refuse_temporary(walker, lfirst_oid(cell));
 		if (relkind == RELKIND_FOREIGN_TABLE)
-			note_foreign_table(analysis, lfirst_oid(cell), actor);
+			note_foreign_table(walker, lfirst_oid(cell), roles);
 		if (relkind == RELKIND_RELATION || relkind == RELKIND_MATVIEW)
 			leaves = lappend_oid(leaves, lfirst_oid(cell));
 	}
 	return leaves;
 }
 
-/* Each reader computes those that it reads, as if they were in its query. */
+/*
+ * Visit the virtual generated columns that are read.  The reader computes them,
+ * as if their expressions were in its query.
+ */
 static void
-visit_virtual_columns(Analysis *analysis, Relation table, Bitmapset *columns,
-					  Actor actor)
+visit_virtual_columns(Walker *walker, Relation table, Bitmapset *columns,
+					  EffectiveRoles roles)
 {
 	int offset = -FirstLowInvalidHeapAttributeNumber;
 
@@ -149,41 +159,42 @@ visit_virtual_columns(Analysis *analysis, Relation table, Bitmapset *columns,
 			 !bms_is_member(offset + attno, columns)))
 			continue;
 		expression = build_column_default(table, attno);
-		analysis->runs_code = true;
-		analysis_fingerprint(analysis,
-							 hash_step_string(0, nodeToString(expression)));
-		queries_visit_expression(analysis, expression, actor);
+		walker->result->runs_code = true;
+		walker_fingerprint(walker,
+						   hash_step_string(0, nodeToString(expression)));
+		queries_visit_expression(walker, expression, roles);
 	}
 }
 
 static void
-visit_table(Analysis *analysis, FromItem *item, Relation table,
-			bool with_children, Bitmapset *columns, Actor actor)
+visit_table(Walker *walker, FromItem *item, Relation table, bool with_children,
+			Bitmapset *columns, EffectiveRoles roles)
 {
 	Oid relid = RelationGetRelid(table);
-	List *family =
+	List *inheritors =
 		with_children || table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ?
 			find_all_inheritors(relid, NoLock, NULL) :
 			list_make1_oid(relid);
-	List *leaves = find_leaves(analysis, table, family, actor);
+	List *leaves = find_leaves(walker, table, inheritors, roles);
 	int member = -1;
 
+	Assert(!item->table && !item->query);
 	while ((member = bms_next_member(columns, member)) >= 0)
 	{
 		int attno = member + FirstLowInvalidHeapAttributeNumber;
 
 		if (attno < 0 && attno != TableOidAttributeNumber)
-			analysis_needs_ttl(analysis, "reads a system column of",
-							   quoted_name(relid));
+			walker_needs_ttl(walker, "reads a system column of",
+							 quoted_name(relid));
 	}
-	visit_virtual_columns(analysis, table, columns, actor);
+	visit_virtual_columns(walker, table, columns, roles);
 	if (IsSystemRelation(table) || table->rd_rel->relkind == RELKIND_SEQUENCE)
 	{
-		analysis_needs_ttl(analysis,
-						   IsSystemRelation(table) ? "reads system catalog" :
-													 "reads sequence",
-						   quoted_name(relid));
-		analysis->reads_unknown = true;
+		walker_needs_ttl(walker,
+						 IsSystemRelation(table) ? "reads system catalog" :
+												   "reads sequence",
+						 quoted_name(relid));
+		walker->result->reads_unknown = true;
 	}
 	item->table = palloc(sizeof(TableRef));
 	*item->table =
@@ -191,30 +202,34 @@ visit_table(Analysis *analysis, FromItem *item, Relation table,
 				   .is_materialized = table->rd_rel->relkind == RELKIND_MATVIEW,
 				   .desc = CreateTupleDescCopyConstr(RelationGetDescr(table)),
 				   .leaves = leaves,
-				   .descendants = list_delete_first(family),
-				   .columns = columns,
-				   .item = item};
-	analysis->tables = lappend(analysis->tables, item->table);
+				   .descendants = list_delete_first(inheritors),
+				   .columns = columns};
+	walker->table_items = lappend(walker->table_items, item);
+	walker->result->tables = lappend(walker->result->tables, item->table);
 }
 
-/* Fill in the item.  "columns" are those that are read, as in selectedCols. */
+/*
+ * Lock and visit a relation, and fill in its FromItem.  "columns" are those
+ * that are read, numbered as in selectedCols.
+ */
 void
-relations_visit(Analysis *analysis, FromItem *item, Oid relid,
-				bool with_children, Bitmapset *columns, Actor actor)
+relations_visit(Walker *walker, FromItem *item, Oid relid, bool with_children,
+				Bitmapset *columns, EffectiveRoles roles)
 {
 	Relation relation;
 
-	analysis->relations = list_append_unique_oid(analysis->relations, relid);
-	analysis->input_count++;
-	analysis_fingerprint(analysis, relid);
+	walker->result->relations =
+		list_append_unique_oid(walker->result->relations, relid);
+	walker->input_count++;
+	walker_fingerprint(walker, relid);
 	relation = relation_open(relid, AccessShareLock);
-	add_use(analysis, relation, columns, actor.relation_role);
+	add_use(walker, relation, columns, roles.relation_role);
 
 	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
-		refuse_temporary(analysis, relid);
+		refuse_temporary(walker, relid);
 	if (relation->rd_rel->relkind == RELKIND_VIEW)
-		visit_view(analysis, item, relation, actor);
+		visit_view(walker, item, relation, roles);
 	else
-		visit_table(analysis, item, relation, with_children, columns, actor);
+		visit_table(walker, item, relation, with_children, columns, roles);
 	relation_close(relation, NoLock);
 }

@@ -1,14 +1,16 @@
 /*
  * relations.h
- *		Analysis of one occurrence of a relation beneath a source.
+ *		Analysis of one reference to a relation beneath a source.
  */
 #ifndef CACHETHRU_RELATIONS_H
 #define CACHETHRU_RELATIONS_H
 
+#include "analyze/walker.h"
+
 #include "analyze/keymap.h"
 
-extern void relations_visit(Analysis *analysis, FromItem *item, Oid relid,
+extern void relations_visit(Walker *walker, FromItem *item, Oid relid,
 							bool with_children, Bitmapset *columns,
-							Actor actor);
+							EffectiveRoles roles);
 
 #endif

@@ -19,6 +19,7 @@
 #include "analyze/keyexpr.h"
 #include "analyze/keytype.h"
 #include "analyze/rowkey.h"
+#include "analyze/source.h"
 #include "util/compat.h"
 #include "util/nocalls.h"
 
@@ -74,6 +75,7 @@ rowkey_expression_term(Oid relid, Node *expression)
 					keyexpr_to_text(expression, relid));
 }
 
+/* A column whose name starts with "=" is written as an expression. */
 char *
 rowkey_column_term(Oid relid, AttrNumber attno)
 {
@@ -154,6 +156,7 @@ rowkey_compile(List *terms, Relation table)
 	RowKey *key =
 		palloc0(offsetof(RowKey, parts) + sizeof(Part) * list_length(terms));
 
+	Assert(list_length(terms) <= MAX_KEY_COLUMNS);
 	for (key->count = 0; key->count < list_length(terms); key->count++)
 	{
 		if (!compile_part(key, &key->parts[key->count],
@@ -198,7 +201,10 @@ evaluate(void *argument)
 	return true;
 }
 
-/* A row on which an expression fails must not fail the write. */
+/*
+ * Set hashes[i] for each term that is not "".  If an expression raises an
+ * error, this returns ROWKEY_UNKNOWN, so that the write does not fail.
+ */
 RowKeyResult
 rowkey_hash(RowKey *key, TupleTableSlot *row, uint64 *hashes)
 {

@@ -59,6 +59,7 @@ source_of_relation(Oid relid, const AttrNumber *key_attnos,
 		.schema = RelationGetNamespace(relation),
 		.relkind = relation->rd_rel->relkind};
 
+	Assert(source.key_count <= MAX_KEY_COLUMNS);
 	relation_close(relation, NoLock);
 	source.from = quote_qualified_identifier(get_namespace_name(source.schema),
 											 source.name);
@@ -80,7 +81,8 @@ source_has_dropped_key(const Source *source)
 }
 
 /*
- * For a value of another type, "=" means what it would in the caller's query.
+ * Append "key column = value".  For a value of the key's type the operator is
+ * qualified.  For another, "=" means what it would in the caller's query.
  */
 static void
 append_comparison(StringInfo sql, const KeyColumn *key, const char *value,
@@ -118,8 +120,8 @@ source_sql_one_key(const Source *source, const char *columns,
 }
 
 /*
- * Its parameter is an array of one-column keys, and each row ends with the
- * place of its key there.  With key_by_key, the planner may not turn it into a
+ * The query for an array of one-column keys.  Each row ends with the position
+ * of its key in the array.  With key_by_key, the planner may not turn it into a
  * join.
  */
 char *

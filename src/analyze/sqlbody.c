@@ -4,12 +4,13 @@
  *
  * A body that is kept as text is parsed anew for each use, so what its names
  * mean depends on who calls it.  Such an analysis holds for one role and
- * search_path, and what it found is part of each entry's key.
+ * search_path, and what it found is part of each entry's key (invariant 13).
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_type.h"
 #include "executor/functions.h"
 #include "funcapi.h"
@@ -60,7 +61,10 @@ typed_call(const Call *call)
 	return (Node *) makeNode(FuncExpr);
 }
 
-/* Notes any statement but a plain SELECT, and returns false if there is one. */
+/*
+ * Are all the statements plain SELECTs?  Any other is recorded as opaque or as
+ * a side effect.
+ */
 static bool
 only_selects(const Call *call, List *statements)
 {
@@ -78,8 +82,8 @@ only_selects(const Call *call, List *statements)
 			IsA(statement, CallStmt) || IsA(statement, DoStmt))
 			functions_note_opaque(call);
 		else
-			functions_note_side_effect(call->analysis);
-		call->analysis->is_parallel_unsafe = true;
+			functions_note_side_effect(call->walker);
+		call->walker->result->is_parallel_unsafe = true;
 		result = false;
 	}
 	return result;
@@ -94,7 +98,7 @@ collect_literals(Node *node, List **literals)
 		IsA(&((A_Const *) node)->val, String))
 		*literals = lappend(*literals, node);
 
-	/* The walker leaves these out. */
+	/* raw_expression_tree_walker() leaves these out. */
 	if (IsA(node, CommonTableExpr) && ((CommonTableExpr *) node)->cycle_clause)
 	{
 		CTECycleClause *cycle = ((CommonTableExpr *) node)->cycle_clause;
@@ -120,9 +124,10 @@ parsing_context(Oid function, const SQLFunctionParseInfo *parameters)
 }
 
 /*
- * A session that keeps the parsed bodies of functions does not notice that a
- * type was renamed, or that a new function or table hides an old one.  A load
- * must run what we analyzed, since others will get its result.
+ * Reset the plan cache if a function's text may have a new meaning.  A session
+ * that keeps the parsed bodies of functions does not notice that a type was
+ * renamed, or that a new function or table hides an old one.  A load must run
+ * what we analyzed, since others will get its result.
  */
 static void
 discard_outdated_body(uint64 context, uint64 meaning)
@@ -146,8 +151,8 @@ discard_outdated_body(uint64 context, uint64 meaning)
 }
 
 /*
- * Also lists its quoted constants.  Returns NIL if the body cannot be looked
- * into, which it has noted.
+ * Parse a function's text into Querys, and list its quoted constants in
+ * *literals.  If it cannot be analyzed, records why and returns NIL.
  */
 static List *
 parse_text(const Call *call, List **literals)
@@ -180,7 +185,7 @@ parse_text(const Call *call, List **literals)
 										  parameters, NULL));
 	}
 	meaning = hash_step_string(0, nodeToString(queries));
-	analysis_fingerprint(call->analysis, meaning);
+	walker_fingerprint(call->walker, meaning);
 	if (COMPAT_KEEPS_FUNCTION_PLANS && !is_builtin(call))
 		discard_outdated_body(parsing_context(call->function->oid, parameters),
 							  meaning);
@@ -226,7 +231,7 @@ visit_body(void *argument)
 	Datum settings = functions_attribute(call, Anum_pg_proc_proconfig);
 	Oid definer =
 		call->function->prosecdef ? call->function->proowner : InvalidOid;
-	Oid role = OidIsValid(definer) ? definer : call->actor.current_role;
+	Oid role = OidIsValid(definer) ? definer : call->roles.current_role;
 	SavedRole caller = runas_begin(definer, 0);
 	List *literals = NIL;
 	List *queries;
@@ -245,37 +250,47 @@ visit_body(void *argument)
 
 	queries = stored ? read_stored(stored) : parse_text(call, &literals);
 	foreach(cell, queries != NIL ? with_result_casts(call, queries) : NIL)
-		queries_visit(call->analysis, lfirst(cell), (Actor){role, role},
+		queries_visit(call->walker, lfirst(cell), (EffectiveRoles){role, role},
 					  literals);
 	runas_end(caller);
 	return true;
 }
 
-/* The plain query may never call the function, so this is no error of ours. */
+/*
+ * Refuse a source whose function cannot be parsed now.  We raise no error,
+ * since the plain query may never call the function.
+ */
 static void
 note_failure(const Call *call, const char *cause)
 {
-	analysis_refuse(call->analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
-					"Mend the function, or give it a SET search_path clause.",
-					"function %s() cannot be looked into: %s",
-					NameStr(call->function->proname), cause);
-	call->analysis->is_provisional = call->analysis->is_parallel_unsafe = true;
+	walker_refuse(call->walker, ERRCODE_FEATURE_NOT_SUPPORTED,
+				  "Mend the function, or give it a SET search_path clause.",
+				  "function %s() cannot be looked into: %s",
+				  NameStr(call->function->proname), cause);
+	call->walker->result->is_provisional =
+		call->walker->result->is_parallel_unsafe = true;
 }
 
+/*
+ * Visit the body of a SQL function.  Parsing can call users' functions, such as
+ * a domain's checks, so it is done under nocalls_try() (invariant 14).
+ */
 void
 sqlbody_visit(const Call *call)
 {
-	Analysis *analysis = call->analysis;
+	Walker *walker = call->walker;
 	bool is_text = !functions_attribute(call, Anum_pg_proc_prosqlbody);
-	int open_views = list_length(analysis->open_views);
-	int open_functions = list_length(analysis->open_functions);
+	int open_views = list_length(walker->open_views);
+	int open_functions = list_length(walker->open_functions);
 	ErrorData *error = NULL;
 
-	analysis->parses_code |=
+	Assert(call->function->prolang == SQLlanguageId);
+	Assert(llast_oid(walker->open_functions) == call->function->oid);
+	walker->result->parses_code |=
 		is_text || functions_attribute(call, Anum_pg_proc_proconfig);
 	if (is_text && !is_builtin(call))
 	{
-		analysis->uses_any_name = true;
+		walker->result->uses_any_name = true;
 		functions_note_name_lookups(call);
 	}
 
@@ -289,10 +304,10 @@ sqlbody_visit(const Call *call)
 	if (!error)
 		return;
 
-	analysis->open_views = list_truncate(analysis->open_views, open_views);
-	analysis->open_functions =
-		list_truncate(analysis->open_functions, open_functions);
-	analysis_note_frozen(analysis, FROZEN_ANYTHING);
+	walker->open_views = list_truncate(walker->open_views, open_views);
+	walker->open_functions =
+		list_truncate(walker->open_functions, open_functions);
+	walker_note_folded(walker, FROZEN_ANYTHING);
 	if (error->sqlerrcode == ERRCODE_CALL_REFUSED)
 		functions_note_opaque(call);
 	else

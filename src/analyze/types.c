@@ -10,26 +10,25 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "analyze/functions.h"
-#include "analyze/operators.h"
-#include "analyze/queries.h"
+#include "analyze/builtins.h"
 #include "analyze/types.h"
-#include "shmem/hash.h"
 
 static bool
 is_immutable_c(Oid function)
 {
 	return func_volatile(function) == PROVOLATILE_IMMUTABLE &&
-		   functions_is_in_c(function);
+		   function_is_in_c(function);
 }
 
-/* to_json() prefers a user-defined type's cast to json over its text. */
-static Oid
-json_cast(Oid type)
+/*
+ * A user-defined type's cast function to json, which to_json() prefers to its
+ * text.  Returns InvalidOid if there is none.
+ */
+Oid
+type_json_cast(Oid type)
 {
 	Oid cast;
 
@@ -98,8 +97,9 @@ base_type_traits(Oid type)
 }
 
 /*
- * How every datum of a row type begins, after its length.  Recent releases put
- * a version of the type there, so it is not ours to make up.
+ * A row of NULLs, whose header shows how every datum of the row type begins
+ * after its length.  Recent releases put a version of the type there, so we let
+ * heap_form_tuple() make it.
  */
 HeapTupleHeader
 type_row_header(TupleDesc desc)
@@ -110,40 +110,28 @@ type_row_header(TupleDesc desc)
 		->t_data;
 }
 
-static List *add_parts(Analysis *analysis, List *parts, Oid type);
+static List *add_parts(List *parts, Oid type, RowTypeLookup lookup,
+					   void *argument);
 
-/* A composite type can gain or rename a field beneath a stored row. */
 static List *
-add_fields(Analysis *analysis, List *parts, Oid type)
+add_fields(List *parts, Oid type, RowTypeLookup lookup, void *argument)
 {
-	Oid relid = get_typ_typrelid(type);
-	TupleDesc desc;
+	TupleDesc desc =
+		lookup ? lookup(type, argument) : lookup_rowtype_tupdesc_copy(type, -1);
 
-	if (!list_member_oid(analysis->relations, relid))
-		analysis->related = list_append_unique_oid(analysis->related, relid);
-
-	desc = lookup_rowtype_tupdesc_copy(type, -1);
-	analysis_fingerprint(
-		analysis, hash_step_bytes(0, type_row_header(desc),
-								  offsetof(HeapTupleHeaderData, t_infomask2)));
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute field = TupleDescAttr(desc, i);
 
-		analysis_fingerprint(
-			analysis,
-			hash_step_string(field->atttypid, NameStr(field->attname)));
-		analysis_fingerprint(analysis,
-							 hash_step(field->attcollation, field->atttypmod));
 		if (!field->attisdropped)
-			parts = add_parts(analysis, parts, field->atttypid);
+			parts = add_parts(parts, field->atttypid, lookup, argument);
 	}
 	FreeTupleDesc(desc);
 	return parts;
 }
 
 static List *
-add_parts(Analysis *analysis, List *parts, Oid type)
+add_parts(List *parts, Oid type, RowTypeLookup lookup, void *argument)
 {
 	check_stack_depth();
 	if (!OidIsValid(type) || list_member_oid(parts, type))
@@ -152,26 +140,24 @@ add_parts(Analysis *analysis, List *parts, Oid type)
 	switch (get_typtype(type))
 	{
 		case TYPTYPE_COMPOSITE:
-			return add_fields(analysis, parts, type);
+			return add_fields(parts, type, lookup, argument);
 		case TYPTYPE_DOMAIN:
-			return add_parts(analysis, parts, getBaseType(type));
+			return add_parts(parts, getBaseType(type), lookup, argument);
 		case TYPTYPE_RANGE:
-			return add_parts(analysis, parts, get_range_subtype(type));
+			return add_parts(parts, get_range_subtype(type), lookup, argument);
 		case TYPTYPE_MULTIRANGE:
-			return add_parts(analysis, parts, get_multirange_range(type));
+			return add_parts(parts, get_multirange_range(type), lookup,
+							 argument);
 		default:
-			return add_parts(analysis, parts, get_element_type(type));
+			return add_parts(parts, get_element_type(type), lookup, argument);
 	}
 }
 
-/*
- * A type, and all those that its values are made of.  Also makes the analysis
- * depend on the shape of the composites among them.
- */
+/* The OIDs of a type and of all the types that its values are made of. */
 List *
-type_parts(Analysis *analysis, Oid type)
+type_parts(Oid type, RowTypeLookup lookup, void *argument)
 {
-	return add_parts(analysis, NIL, type);
+	return add_parts(NIL, type, lookup, argument);
 }
 
 /* Is it an extension's type, whose input may follow any setting? */
@@ -182,16 +168,17 @@ type_has_unknown_input(Oid type)
 		   (base_type_traits(type) & TRAIT_PARSES_UNSTABLY);
 }
 
+/* The TypeTraits of a type and all its parts. */
 int
-type_traits(Analysis *analysis, Oid type)
+type_traits(Oid type, RowTypeLookup lookup, void *argument)
 {
-	List *parts = type_parts(analysis, type);
+	List *parts = type_parts(type, lookup, argument);
 	int traits = 0;
 	ListCell *cell;
 
 	foreach(cell, parts)
 	{
-		Oid cast = json_cast(lfirst_oid(cell));
+		Oid cast = type_json_cast(lfirst_oid(cell));
 
 		if (is_scalar(lfirst_oid(cell)))
 			traits |= base_type_traits(lfirst_oid(cell));
@@ -201,74 +188,4 @@ type_traits(Analysis *analysis, Oid type)
 	}
 	list_free(parts);
 	return traits;
-}
-
-/* The source turns a value of this type into text, JSON or XML. */
-void
-type_check_printing(Analysis *analysis, Oid type)
-{
-	int traits = type_traits(analysis, type);
-	ListCell *cell;
-
-	if (type == RECORDOID || type == RECORDARRAYOID)
-	{
-		analysis->prints_records = true;
-		analysis->input_count++;
-	}
-	if (traits & TRAIT_SETTINGS)
-		analysis->input_count++;
-	analysis->reads_time_settings |= (traits & TRAIT_TIME_SETTINGS) != 0;
-	if (!(traits & TRAIT_PRINTS_CATALOG))
-		return;
-	analysis_needs_ttl(analysis,
-					   "depends on the catalogs through the text of type",
-					   format_type_be(type));
-	analysis->reads_role = analysis->reads_search_path = true;
-
-	foreach(cell, type_parts(analysis, type))
-	{
-		Oid cast = json_cast(lfirst_oid(cell));
-
-		if (OidIsValid(cast))
-			functions_visit(analysis, cast, NULL, (Actor){0});
-	}
-}
-
-/* An input function checks domains, and compares the bounds of ranges. */
-void
-type_visit_checks(Analysis *analysis, Oid type, Actor actor)
-{
-	ListCell *cell;
-
-	foreach(cell, type_parts(analysis, type))
-	{
-		if (get_typtype(lfirst_oid(cell)) == TYPTYPE_DOMAIN)
-			queries_visit_domain(analysis, lfirst_oid(cell), actor);
-		else if (type_is_range(lfirst_oid(cell)))
-			operators_visit_type(analysis, lfirst_oid(cell), actor);
-	}
-}
-
-/* The source makes a value of this type out of text that it has read. */
-void
-type_check_parsing(Analysis *analysis, Oid type, Actor actor)
-{
-	int traits = type_traits(analysis, type);
-
-	type_visit_checks(analysis, type, actor);
-	if (traits & (TRAIT_TIME_SETTINGS | TRAIT_MONETARY | TRAIT_PARSES_UNSTABLY))
-		analysis->input_count++;
-	analysis->reads_time_settings |=
-		(traits & (TRAIT_TIME_SETTINGS | TRAIT_PARSES_UNSTABLY)) != 0;
-	if (!(traits & TRAIT_PARSES_UNSTABLY))
-		return;
-	if (analysis->source.options->is_exact)
-		analysis_refuse(analysis, ERRCODE_FEATURE_NOT_SUPPORTED,
-						"For dates and times use to_date() or to_timestamp(), "
-						"which do not take 'now' or 'today'. Otherwise use "
-						"consistency => 'ttl'.",
-						"it converts text to %s, which can read the clock or "
-						"the catalogs",
-						format_type_be(type));
-	type_check_printing(analysis, type);
 }

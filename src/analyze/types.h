@@ -6,8 +6,8 @@
 #define CACHETHRU_TYPES_H
 
 #include "access/htup.h"
-
-#include "analyze/analysis.h"
+#include "access/tupdesc.h"
+#include "nodes/pg_list.h"
 
 typedef enum TypeTrait
 {
@@ -23,29 +23,34 @@ typedef enum TypeTrait
 	TRAIT_ABBREVIATIONS = 1 << 6,
 	TRAIT_EXPRESSIONS = 1 << 7,
 
-	/* Its output depends on things that nothing stamps, as regclass's does. */
+	/* Its output depends on the catalogs, as regclass's does. */
 	TRAIT_PRINTS_CATALOG = 1 << 8,
 
-	/* So does its input: 'today' is a date. */
+	/* Its input depends on the catalogs or the clock: 'today' is a date. */
 	TRAIT_PARSES_UNSTABLY = 1 << 9
 } TypeTrait;
 
 #define TRAIT_SETTINGS (TRAIT_ABBREVIATIONS - 1)
 
 /*
- * Drivers set these in different ways, so a view follows them only if it is
- * seen to use them.  It follows all the others regardless.
+ * Client drivers set these in different ways, so entries vary by them only if
+ * the source is seen to use them.  They vary by the other settings if it has
+ * any expression at all.
  */
 #define TRAIT_TIME_SETTINGS \
 	(TRAIT_TIME_ZONE | TRAIT_DATE_STYLE | TRAIT_INTERVAL_STYLE | \
 	 TRAIT_ABBREVIATIONS)
 
-extern HeapTupleHeader type_row_header(TupleDesc desc);
-extern List *type_parts(Analysis *analysis, Oid type);
+/*
+ * Returns a copy of a composite type's descriptor.  A caller passes one to
+ * learn of the composite types that are looked into, or else NULL.
+ */
+typedef TupleDesc (*RowTypeLookup)(Oid type, void *argument);
+
+extern List *type_parts(Oid type, RowTypeLookup lookup, void *argument);
+extern int type_traits(Oid type, RowTypeLookup lookup, void *argument);
+extern Oid type_json_cast(Oid type);
 extern bool type_has_unknown_input(Oid type);
-extern int type_traits(Analysis *analysis, Oid type);
-extern void type_check_printing(Analysis *analysis, Oid type);
-extern void type_check_parsing(Analysis *analysis, Oid type, Actor actor);
-extern void type_visit_checks(Analysis *analysis, Oid type, Actor actor);
+extern HeapTupleHeader type_row_header(TupleDesc desc);
 
 #endif

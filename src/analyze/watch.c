@@ -5,8 +5,8 @@
  * A watch is three arguments, such as 'public.spend', 'user_id' and
  * 'user_id, total'.  For a join, the second is like '2: author_id'.  With them
  * a writer needs no view, definition or lock of ours, and a reader checks that
- * they say what it needs.  They are in users' dumps: every later release must
- * read them.
+ * they say what it needs (invariant 9).  They are in users' dumps: every later
+ * release must read them.
  */
 #include "postgres.h"
 
@@ -38,7 +38,10 @@ read_key(Watch *watch, char *text)
 		   list_length(watch->key_terms) <= MAX_KEY_COLUMNS;
 }
 
-/* What is malformed is left out: a cache that needs it then bypasses. */
+/*
+ * Parse a trigger's arguments.  A malformed watch is left out, and a cache that
+ * needs it then bypasses.
+ */
 List *
 watches_from_arguments(char **arguments, int count)
 {

@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-/* How many a watch takes.  The first is the name of its cache. */
+/* Trigger arguments per watch.  The first is the name of its cache. */
 #define WATCH_ARGUMENTS 3
 
 typedef struct Watch
@@ -15,12 +15,16 @@ typedef struct Watch
 	char *cache_name;
 
 	/*
-	 * For each key position, the term that carries it; see rowkey.c.  With
-	 * none, a write drops the whole cache.
+	 * For each part of the key, the table's column or expression that equals
+	 * it, as a term; see rowkey.c.  If this is NIL, a write drops the whole
+	 * cache.
 	 */
 	List *key_terms;
 
-	/* If not zero, the terms are what the table is joined by instead. */
+	/*
+	 * For scope "join", the Dependency's number, and key_terms is what the
+	 * table is joined by.  Otherwise zero.
+	 */
 	int join_number;
 
 	/* An UPDATE that changes none of these drops nothing. */

@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "analyze/analyze.h"
 #include "analyze/watch.h"
 #include "api/arguments.h"
 #include "define/cachenames.h"
@@ -258,7 +259,7 @@ cachethru_create(PG_FUNCTION_ARGS)
 	relid = lock_own_source(fcinfo, "cache_create()");
 	old = label_read(relid);
 	label = label_from_arguments(fcinfo, relid, old);
-	analysis_run(&analysis, label_source(label));
+	analyze_source(&analysis, label_source(label));
 	analysis_require_cacheable(&analysis);
 	if (analysis.uses_any_name && analysis.reads_search_path)
 		label->json =

@@ -137,7 +137,7 @@ find_unindexed(void *argument)
 	{
 		const TableRef *table = lfirst(cell);
 
-		if (table->anchor != NIL && !is_indexed(table))
+		if (table->restrictions != NIL && !is_indexed(table))
 			inspection->unindexed =
 				lappend_oid(inspection->unindexed, table->relid);
 	}

@@ -12,6 +12,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "analyze/analyze.h"
 #include "analyze/watch.h"
 #include "define/definition.h"
 #include "define/triggers.h"
@@ -206,7 +207,7 @@ build(Definition *definition, Label *label)
 	definition->options = &label->options;
 	definition->parsed_as = GetUserId();
 	definition->parsed_path = pstrdup(namespace_search_path);
-	analysis_run(analysis, label_source(label));
+	analyze_source(analysis, label_source(label));
 
 	/* A problem makes lookups bypass; a missing watch is one (invariant 9). */
 	if (!segment_attached)

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "analyze/analyze.h"
 #include "define/cachenames.h"
 #include "define/callers.h"
 #include "define/cleanups.h"
@@ -342,7 +343,7 @@ analyze_as_owner(Analysis *analysis, const CacheCheck *check)
 		(void) set_config_option(
 			"lock_timeout", psprintf("%d", *check->lock_timeout), PGC_USERSET,
 			PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
-	analysis_run(analysis, label_source(label));
+	analyze_source(analysis, label_source(label));
 	runas_end(caller);
 }
 

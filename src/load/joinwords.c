@@ -2,14 +2,15 @@
  * joinwords.c
  *		Scope "join": the words of the rows that one key's joins reach.
  *
- * A load follows the analysis's route under its own snapshot.  At each table it
- * takes the rows that match the table's anchor, and collects the values that
- * later tables are joined by.  It ignores the view's other conditions, since a
- * row that fails them today may pass tomorrow.  The entry then depends on one
- * word for each value, whether or not any row has that value yet.
+ * A load visits the tables of Analysis.join_order under its own snapshot.  At
+ * each it takes the rows that satisfy the table's restrictions, and collects
+ * the values that later tables are joined by.  It ignores the view's other
+ * conditions, since a row that fails them today may pass tomorrow.  The entry
+ * then depends on one join word for each value, whether or not any row has that
+ * value yet.
  *
- * Where there are too many, it depends on the word that every write to that
- * table stamps, and so for all the tables reached from there.
+ * Where a table has too many values, the entry depends on its any word instead,
+ * which every write to it stamps.  So it does for the tables joined from there.
  *
  * Nothing that is read here is returned, so privileges play no part.
  */
@@ -27,7 +28,7 @@
 #include "load/joinwords.h"
 #include "load/rowscan.h"
 
-/* For one table.  A hit reads a word in a few nanoseconds. */
+/* Rows or values per table.  A hit reads a word in a few nanoseconds. */
 #define MAX_ROWS 2000
 
 /*
@@ -38,16 +39,16 @@
 /* A table this small is read whole even if the query could use an index. */
 #define SMALL_TABLE_BLOCKS 16
 
-typedef struct Member
+typedef struct HashedValue
 {
 	uint64 hash;
 	Datum value;
-} Member;
+} HashedValue;
 
-/* The values of one carrier, in order of their hashes. */
+/* The values of one ValueOrigin, in order of their hashes. */
 typedef struct ValueSet
 {
-	Member *members;
+	HashedValue *items;
 	int count;
 	bool is_unknown;
 } ValueSet;
@@ -55,12 +56,12 @@ typedef struct ValueSet
 typedef struct Leaf
 {
 	ScanPath path;
-	RowKey *anchor;		  /* NULL if the index has all of it */
-	List *carrier_attnos; /* by the table's carriers */
+	RowKey *row_key;   /* NULL if the index checks every restriction */
+	List *join_attnos; /* of the table's join_columns, in this leaf */
 	bool is_readable;
 } Leaf;
 
-/* What the loader keeps for each table on the route. */
+/* What the loader keeps for each table in the join order. */
 typedef struct Step
 {
 	const TableRef *table;
@@ -71,13 +72,13 @@ typedef struct Step
 typedef struct Walk
 {
 	Snapshot snapshot;
-	ValueSet *sets; /* by carrier number */
+	ValueSet *sets; /* by ValueOrigin.number */
 	uint32 *words;
 	int word_count;
 	int rows; /* of the table at hand */
 } Walk;
 
-/* One choice of a value for each of some pins, advanced like an odometer. */
+/* One choice of a value for each restriction, advanced like an odometer. */
 typedef struct Choice
 {
 	int count;
@@ -97,15 +98,16 @@ plan_leaf(const TableRef *table, Oid relid)
 	ListCell *cell;
 
 	leaf->path = rowscan_choose_table_path(relation, table);
-	leaf->is_readable = leaf->path.column_count == list_length(table->terms) ||
-						(leaf->anchor = rowkey_compile(table->terms, relation));
+	leaf->is_readable =
+		leaf->path.column_count == list_length(table->terms) ||
+		(leaf->row_key = rowkey_compile(table->terms, relation));
 
-	foreach(cell, table->carriers)
+	foreach(cell, table->join_columns)
 	{
-		AttrNumber attno = ((Carrier *) lfirst(cell))->attno;
+		AttrNumber attno = ((ValueOrigin *) lfirst(cell))->attno;
 
-		leaf->carrier_attnos = lappend_int(
-			leaf->carrier_attnos,
+		leaf->join_attnos = lappend_int(
+			leaf->join_attnos,
 			get_attnum(
 				relid,
 				NameStr(TupleDescAttr(table->desc, attno - 1)->attname)));
@@ -126,14 +128,15 @@ steps_of(Loader *loader)
 	if (loader->join_steps != NIL)
 		return loader->join_steps;
 	caller = MemoryContextSwitchTo(definition->context);
-	foreach(cell, definition->analysis.route)
+	foreach(cell, definition->analysis.join_order)
 	{
 		Step *step = palloc0(sizeof(Step));
 
 		step->table = lfirst(cell);
 		if (step->table->watch)
 			step->words = watch_words(step->table->watch);
-		foreach(leaf, step->table->carriers != NIL ? step->table->leaves : NIL)
+		foreach(leaf,
+				step->table->join_columns != NIL ? step->table->leaves : NIL)
 			step->leaves =
 				lappend(step->leaves, plan_leaf(step->table, lfirst_oid(leaf)));
 		steps = lappend(steps, step);
@@ -145,22 +148,24 @@ steps_of(Loader *loader)
 static inline const ValueSet *
 set_for(const Walk *walk, const TableRef *table, int part)
 {
-	return &walk->sets[((Pin *) list_nth(table->anchor, part))
-						   ->carrier->number];
+	return &walk->sets[((Restriction *) list_nth(table->restrictions, part))
+						   ->origin->number];
 }
 
-/* Over the parts that a path has, or with no path over the whole anchor. */
+/* Start on the restrictions that an index has, or with no path on all. */
 static void
 begin_choices(Choice *choice, const Walk *walk, const TableRef *table,
 			  const ScanPath *path)
 {
-	choice->count = path ? path->column_count : list_length(table->anchor);
+	choice->count =
+		path ? path->column_count : list_length(table->restrictions);
 	choice->has_started = false;
 	for (int i = 0; i < choice->count; i++)
 	{
 		choice->parts[i] = path ? path->columns[i].part : i;
 		choice->sets[i] = set_for(walk, table, choice->parts[i]);
 		choice->positions[i] = 0;
+		Assert(choice->sets[i]->count > 0 && !choice->sets[i]->is_unknown);
 	}
 }
 
@@ -181,10 +186,10 @@ next_choice(Choice *choice)
 	choice->has_started = true;
 	for (int i = 0; i < choice->count; i++)
 	{
-		const Member *member = &choice->sets[i]->members[choice->positions[i]];
+		const HashedValue *item = &choice->sets[i]->items[choice->positions[i]];
 
-		choice->values[choice->parts[i]] = member->value;
-		choice->hashes[choice->parts[i]] = member->hash;
+		choice->values[choice->parts[i]] = item->value;
+		choice->hashes[choice->parts[i]] = item->hash;
 	}
 	return true;
 }
@@ -192,22 +197,26 @@ next_choice(Choice *choice)
 static int
 compare_hashes(const void *a, const void *b)
 {
-	uint64 left = ((const Member *) a)->hash;
-	uint64 right = ((const Member *) b)->hash;
+	uint64 left = ((const HashedValue *) a)->hash;
+	uint64 right = ((const HashedValue *) b)->hash;
 
 	return (left > right) - (left < right);
 }
 
-/* Going by hashes can let in a row too many, which only adds words. */
+/*
+ * Does a row with these hashes satisfy the table's restrictions?  A collision
+ * lets in a row too many, which only adds words.
+ */
 static bool
-anchor_has(const Walk *walk, const TableRef *table, const uint64 *hashes)
+satisfies_restrictions(const Walk *walk, const TableRef *table,
+					   const uint64 *hashes)
 {
-	for (int part = 0; part < list_length(table->anchor); part++)
+	for (int part = 0; part < list_length(table->restrictions); part++)
 	{
 		const ValueSet *set = set_for(walk, table, part);
-		Member wanted = {.hash = hashes[part]};
+		HashedValue wanted = {.hash = hashes[part]};
 
-		if (!bsearch(&wanted, set->members, set->count, sizeof(Member),
+		if (!bsearch(&wanted, set->items, set->count, sizeof(HashedValue),
 					 compare_hashes))
 			return false;
 	}
@@ -215,16 +224,16 @@ anchor_has(const Walk *walk, const TableRef *table, const uint64 *hashes)
 }
 
 static void
-add_value(ValueSet *set, Carrier *carrier, Datum value)
+add_value(ValueSet *set, ValueOrigin *origin, Datum value)
 {
 	/* The room doubles whenever the count reaches a power of two. */
 	if (set->count == 0)
-		set->members = palloc(sizeof(Member));
+		set->items = palloc(sizeof(HashedValue));
 	else if ((set->count & (set->count - 1)) == 0)
-		set->members = repalloc(set->members, sizeof(Member) * set->count * 2);
-	set->members[set->count++] = (Member){
-		keytype_hash(&carrier->type, value),
-		datumCopy(value, carrier->type.by_value, carrier->type.length)};
+		set->items = repalloc(set->items, sizeof(HashedValue) * set->count * 2);
+	set->items[set->count++] = (HashedValue){
+		keytype_hash(&origin->type, value),
+		datumCopy(value, origin->type.by_value, origin->type.length)};
 }
 
 /* Returns false if the table's values cannot all be collected. */
@@ -233,24 +242,25 @@ take_row(Walk *walk, const TableRef *table, const Leaf *leaf,
 		 TupleTableSlot *row)
 {
 	uint64 hashes[MAX_KEY_COLUMNS];
-	ListCell *carrier;
+	ListCell *origin;
 	ListCell *attno;
 
-	if (leaf->anchor)
+	if (leaf->row_key)
 	{
-		RowKeyResult result = rowkey_hash(leaf->anchor, row, hashes);
+		RowKeyResult result = rowkey_hash(leaf->row_key, row, hashes);
 
-		if (result != ROWKEY_HASHED || !anchor_has(walk, table, hashes))
+		if (result != ROWKEY_HASHED ||
+			!satisfies_restrictions(walk, table, hashes))
 			return result != ROWKEY_UNKNOWN;
 	}
-	forboth(carrier, table->carriers, attno, leaf->carrier_attnos)
+	forboth(origin, table->join_columns, attno, leaf->join_attnos)
 	{
 		bool isnull;
 		Datum value = slot_getattr(row, lfirst_int(attno), &isnull);
 
 		if (!isnull)
-			add_value(&walk->sets[((Carrier *) lfirst(carrier))->number],
-					  lfirst(carrier), value);
+			add_value(&walk->sets[((ValueOrigin *) lfirst(origin))->number],
+					  lfirst(origin), value);
 	}
 	return ++walk->rows <= MAX_ROWS;
 }
@@ -278,15 +288,18 @@ read_leaf(Walk *walk, const TableRef *table, const Leaf *leaf)
 	return is_complete;
 }
 
-/* Values that only share a hash both stay, since the next hop looks each up. */
+/*
+ * For qunique_arg().  Values that only share a hash both stay, since the next
+ * table is searched for each.
+ */
 static int
-compare_members(const void *a, const void *b, void *type)
+compare_values(const void *a, const void *b, void *type)
 {
 	const KeyType *key = type;
 
 	return compare_hashes(a, b) != 0 ||
-		   !datumIsEqual(((const Member *) a)->value,
-						 ((const Member *) b)->value, key->by_value,
+		   !datumIsEqual(((const HashedValue *) a)->value,
+						 ((const HashedValue *) b)->value, key->by_value,
 						 key->length);
 }
 
@@ -295,27 +308,31 @@ finish_sets(Walk *walk, const TableRef *table, bool is_complete)
 {
 	ListCell *cell;
 
-	foreach(cell, table->carriers)
+	foreach(cell, table->join_columns)
 	{
-		Carrier *carrier = lfirst(cell);
-		ValueSet *set = &walk->sets[carrier->number];
+		ValueOrigin *origin = lfirst(cell);
+		ValueSet *set = &walk->sets[origin->number];
 
 		set->is_unknown = !is_complete;
 		if (!is_complete || set->count <= 1)
 			continue;
-		qsort(set->members, set->count, sizeof(Member), compare_hashes);
-		set->count = (int) qunique_arg(set->members, set->count, sizeof(Member),
-									   compare_members, &carrier->type);
+		qsort(set->items, set->count, sizeof(HashedValue), compare_hashes);
+		set->count =
+			(int) qunique_arg(set->items, set->count, sizeof(HashedValue),
+							  compare_values, &origin->type);
 	}
 }
 
-/* How many choices the anchor has; MAX_ROWS + 1 if too many, or unknown. */
+/*
+ * How many combinations of values the table's restrictions allow.  Returns
+ * MAX_ROWS + 1 if they are too many, or unknown.
+ */
 static int
 count_choices(const Walk *walk, const TableRef *table)
 {
 	int choices = 1;
 
-	for (int part = 0; part < list_length(table->anchor); part++)
+	for (int part = 0; part < list_length(table->restrictions); part++)
 	{
 		const ValueSet *set = set_for(walk, table, part);
 
@@ -365,18 +382,22 @@ take_step(Walk *walk, const Step *step)
 	finish_sets(walk, table, is_complete);
 }
 
+/*
+ * Lock the partitions that we will read, without waiting.  Returns false if one
+ * is not available, or if the definition has been invalidated.
+ */
 static bool
-lock_route(const Definition *definition)
+lock_partitions(const Definition *definition)
 {
 	ListCell *cell;
 
-	foreach(cell, definition->analysis.route)
+	foreach(cell, definition->analysis.join_order)
 	{
 		const TableRef *table = lfirst(cell);
 		bool is_own_leaf = list_length(table->leaves) == 1 &&
 						   linitial_oid(table->leaves) == table->relid;
 
-		if (table->carriers != NIL && !is_own_leaf &&
+		if (table->join_columns != NIL && !is_own_leaf &&
 			!rowscan_try_lock(table->leaves))
 			return false;
 	}
@@ -392,17 +413,17 @@ joinwords_collect(const Load *load, const Datum *values, const uint64 *hashes,
 				  int *count)
 {
 	const Analysis *analysis = &load->loader->definition->analysis;
-	Member key[MAX_KEY_COLUMNS];
+	HashedValue key[MAX_KEY_COLUMNS];
 	Walk walk = {.snapshot = load->snapshot,
-				 .sets = palloc0(sizeof(ValueSet) * analysis->carrier_count),
+				 .sets = palloc0(sizeof(ValueSet) * analysis->origin_count),
 				 .words = palloc(0)};
 	ListCell *cell;
 
-	if (!lock_route(load->loader->definition))
+	if (!lock_partitions(load->loader->definition))
 		return NULL;
 	for (int part = 0; part < analysis->source.key_count; part++)
 	{
-		key[part] = (Member){hashes[part], values[part]};
+		key[part] = (HashedValue){hashes[part], values[part]};
 		walk.sets[part] = (ValueSet){&key[part], 1, false};
 	}
 	foreach(cell, steps_of(load->loader))

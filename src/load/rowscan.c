@@ -3,7 +3,7 @@
  *		Reading a table's rows by key, with no query around it.
  *
  * Starting and ending a query costs several times what an index probe does.
- * The caller holds the table's lock, and answers for privileges.
+ * The caller holds the table's lock, and has checked privileges.
  */
 #include "postgres.h"
 
@@ -28,8 +28,9 @@
 #include "util/compat.h"
 
 /*
- * As it was written.  The relcache's form is simplified, which runs users' code
- * and hides a COLLATE, so that it would print like another expression.
+ * An index column's expression, as it was written.  The relcache's form is
+ * simplified, which runs users' code and hides a COLLATE, so that it would
+ * print like another expression.
  */
 static Node *
 index_expression(Relation index, int position)
@@ -44,7 +45,7 @@ index_expression(Relation index, int position)
 	return list_nth(expressions, earlier);
 }
 
-/* Returns NULL if no key can have this term. */
+/* An index column as a term (see rowkey.c), or NULL if no key can have it. */
 static char *
 index_term(Relation table, Relation index, int position)
 {
@@ -118,7 +119,10 @@ match_index(Relation table, Relation index, List *terms, List *key_types)
 	return path;
 }
 
-/* The narrowest index that has the most terms, given their values' KeyTypes. */
+/*
+ * Choose the narrowest of the indexes that start with the most terms.
+ * key_types has the KeyType of the values that each term will be compared with.
+ */
 ScanPath
 rowscan_choose_path(Relation table, List *terms, List *key_types)
 {
@@ -126,6 +130,9 @@ rowscan_choose_path(Relation table, List *terms, List *key_types)
 	bool has_other_index = false;
 	ListCell *cell;
 
+	Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
+	Assert(list_length(terms) == list_length(key_types));
+	Assert(list_length(terms) <= MAX_KEY_COLUMNS);
 	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
@@ -144,18 +151,23 @@ rowscan_choose_path(Relation table, List *terms, List *key_types)
 	return best;
 }
 
+/* Choose how to search a table, or a partition of it, by its restrictions. */
 ScanPath
 rowscan_choose_table_path(Relation leaf, const TableRef *table)
 {
 	List *types = NIL;
 	ListCell *cell;
 
-	foreach(cell, table->anchor)
-		types = lappend(types, &((Pin *) lfirst(cell))->carrier->type);
+	foreach(cell, table->restrictions)
+		types = lappend(types, &((Restriction *) lfirst(cell))->origin->type);
 	return rowscan_choose_path(leaf, table->terms, types);
 }
 
-/* A reader locks no partition.  This may invalidate its definition. */
+/*
+ * Lock partitions, which a reader has not locked, without waiting.  This
+ * accepts invalidation messages, so the caller must check its definition
+ * afterwards.
+ */
 bool
 rowscan_try_lock(List *relids)
 {
@@ -183,6 +195,7 @@ index_is_too_new(Relation index)
 bool
 rowscan_open(RowScan *scan, const ScanPath *path, Snapshot snapshot)
 {
+	Assert(OidIsValid(path->index) == (path->column_count > 0));
 	*scan = (RowScan){.path = path, .table = table_open(path->relid, NoLock)};
 	if (OidIsValid(path->index))
 		scan->index = index_open(path->index, AccessShareLock);

@@ -371,7 +371,7 @@ static bool
 add_extra(const Request *request, const Lookup *lookup, EntryHeader *header,
 		  const void **sections)
 {
-	bool has_joins = request->definition->analysis.route != NIL;
+	bool has_joins = request->definition->analysis.join_order != NIL;
 	Size size = 0;
 
 	if (has_joins)

@@ -31,8 +31,8 @@ src/analyze/keyexpr.c
 
 src/load/joinwords.c
 1 | a join's last value is dropped | (int) qunique_arg( | -1 + &
-1 | only the first hop counts | table->is_joined && table->watch | & && !((Pin *) llast(table->anchor))->carrier->from->is_joined
-1 | only the last hop counts | table->is_joined && table->watch | & && table->carriers == NIL
+1 | only the first hop counts | table->is_joined && table->watch | & && !((Restriction *) llast(table->restrictions))->origin->from->is_joined
+1 | only the last hop counts | table->is_joined && table->watch | & && table->join_columns == NIL
 1 | only one partition is followed | list_length(step->leaves) | Min(&, 1)
 
 src/load/variant.c
