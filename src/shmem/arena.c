@@ -8,8 +8,9 @@
  * eviction policy alone decides what goes.  Neither DSA nor a slab allocator
  * can do that: they give a page back only when all of it is free.
  *
- * A free chunk keeps its predecessor in the bin in its second unit and its
- * size in its last, where the following chunk finds it.
+ * No two free chunks are adjacent.  A free chunk keeps its predecessor in the
+ * bin in its second unit and its size in its last, where the following chunk
+ * finds it.
  */
 #include "postgres.h"
 
@@ -27,11 +28,12 @@
 #define EXACT_BINS_LOG2 6
 #define SUBBINS_LOG2 3
 
+/* Guarded by the store partition's lock. */
 typedef struct ArenaState
 {
 	uint32 used_units;
 	uint32 usable_units; /* room in the free chunks that can be chained */
-	uint64 filled_bins[ARENA_BINS / 64];
+	uint64 filled_bins[ARENA_BINS / 64]; /* bitmap of the nonempty bins */
 	Chunk bins[ARENA_BINS];
 } ArenaState;
 
@@ -41,6 +43,7 @@ previous_in_bin(const Arena *arena, Chunk chunk)
 	return (Chunk *) &arena->base[chunk + 1];
 }
 
+/* Meaningful only if the chunk before this one is free. */
 static inline uint32 *
 units_of_preceding(const Arena *arena, Chunk chunk)
 {
@@ -53,6 +56,7 @@ units_for(Size size)
 	return (uint32) ((size + ARENA_UNIT - 1) / ARENA_UNIT);
 }
 
+/* How many units of a chained allocation a free chunk could hold. */
 static inline uint32
 room_as_piece(uint32 units)
 {
@@ -77,6 +81,10 @@ add_to_bin(const Arena *arena, Chunk chunk, uint32 units)
 	int bin = bin_of(units);
 	Chunk first = state->bins[bin];
 
+	Assert(units >= MIN_CHUNK_UNITS && bin < ARENA_BINS);
+	Assert(chunk > 0 && chunk + units < arena->units);
+	Assert(!arena->base[chunk + units].is_free);
+
 	arena->base[chunk] =
 		(ChunkHeader){.units = units, .is_free = true, .next = first};
 	*previous_in_bin(arena, chunk) = 0;
@@ -90,6 +98,7 @@ add_to_bin(const Arena *arena, Chunk chunk, uint32 units)
 	arena->base[chunk + units].follows_free = true;
 }
 
+/* Returns the chunk's size in units. */
 static uint32
 remove_from_bin(const Arena *arena, Chunk chunk)
 {
@@ -97,6 +106,10 @@ remove_from_bin(const Arena *arena, Chunk chunk)
 	ChunkHeader header = arena->base[chunk];
 	Chunk previous = *previous_in_bin(arena, chunk);
 	int bin = bin_of(header.units);
+
+	Assert(header.is_free && !header.follows_free);
+	Assert(*units_of_preceding(arena, chunk + header.units) == header.units);
+	Assert(chunk == (previous ? arena->base[previous].next : state->bins[bin]));
 
 	if (header.next)
 		*previous_in_bin(arena, header.next) = previous;
@@ -110,6 +123,7 @@ remove_from_bin(const Arena *arena, Chunk chunk)
 	return header.units;
 }
 
+/* A free chunk of at least this many units, or zero. */
 static Chunk
 find_fitting(const Arena *arena, uint32 units)
 {
@@ -129,12 +143,14 @@ find_fitting(const Arena *arena, uint32 units)
 	return 0;
 }
 
-/* There must be a free chunk. */
+/* A chunk from the highest nonempty bin. */
 static Chunk
 find_largest(const Arena *arena)
 {
 	ArenaState *state = arena->state;
 	int word = ARENA_BINS / 64 - 1;
+
+	Assert(state->usable_units > 0);
 
 	while (!state->filled_bins[word])
 		word--;
@@ -165,6 +181,8 @@ arena_attach(Arena *arena, void *space, Size size, bool create)
 {
 	Size state_size = CACHELINEALIGN(sizeof(ArenaState));
 
+	Assert(size >= state_size + (2 + MIN_CHUNK_UNITS) * ARENA_UNIT);
+
 	arena->state = space;
 	arena->base = (ChunkHeader *) ((char *) space + state_size);
 	arena->units = (Min(size, ARENA_MAX_SIZE) - state_size) / ARENA_UNIT;
@@ -177,13 +195,18 @@ arena_attach(Arena *arena, void *space, Size size, bool create)
 	add_to_bin(arena, 1, arena->units - 2);
 }
 
-/* Returns zero if there is no room.  With in_pieces, see arena_usable(). */
+/*
+ * Returns zero if there is no room.  With in_pieces the result may be a chain
+ * of chunks, and any size up to arena_usable() succeeds.
+ */
 Chunk
 arena_allocate(const Arena *arena, Size size, bool in_pieces)
 {
 	uint32 missing = units_for(size);
 	Chunk first = find_fitting(arena, missing + 1);
 	Chunk *link = &first;
+
+	Assert(size > 0);
 
 	if (first)
 	{
@@ -201,6 +224,7 @@ arena_allocate(const Arena *arena, Size size, bool in_pieces)
 		if (!piece)
 			piece = find_largest(arena);
 		room = carve(arena, piece, missing + 1) - 1;
+		Assert(room >= Min(missing, MIN_PIECE_UNITS - 1));
 		missing -= Min(missing, room);
 		*link = piece;
 		link = &arena->base[piece].next;
@@ -216,6 +240,8 @@ arena_free(const Arena *arena, Chunk chunk)
 		ChunkHeader header = arena->base[chunk];
 		uint32 units = header.units;
 
+		Assert(!header.is_free && units >= MIN_CHUNK_UNITS);
+		Assert(units <= arena->state->used_units);
 		arena->state->used_units -= units;
 		if (arena->base[chunk + units].is_free)
 			units += remove_from_bin(arena, chunk + units);
@@ -229,7 +255,11 @@ arena_free(const Arena *arena, Chunk chunk)
 	}
 }
 
-/* Trusts no header, since a reader may be following a chain that was freed. */
+/*
+ * Copy to or from an allocation.  A reader with no lock may be following a
+ * chain that was freed, so every chunk header is checked against the bounds,
+ * and none may be asserted on (invariant 11).
+ */
 static inline bool
 copy_bytes(const Arena *arena, Chunk chunk, Size offset, char *local, Size size,
 		   bool to_arena)
@@ -266,7 +296,10 @@ void
 arena_write(const Arena *arena, Chunk chunk, Size offset, const void *source,
 			Size size)
 {
-	copy_bytes(arena, chunk, offset, (char *) source, size, true);
+	bool fits PG_USED_FOR_ASSERTS_ONLY;
+
+	fits = copy_bytes(arena, chunk, offset, (char *) source, size, true);
+	Assert(fits);
 }
 
 /* Needs no lock; if the chunk has been freed it fails or copies garbage. */
@@ -284,7 +317,10 @@ arena_footprint(const Arena *arena, Chunk chunk)
 	Size units = 0;
 
 	for (; chunk; chunk = arena->base[chunk].next)
+	{
+		Assert(!arena->base[chunk].is_free);
 		units += arena->base[chunk].units;
+	}
 	return units * ARENA_UNIT;
 }
 

@@ -2,12 +2,13 @@
  * arena.h
  *		An allocator for byte strings of any size in a fixed space.
  *
- * The caller serializes everything but arena_read() and arena_peek().
+ * An arena has no lock of its own.  The store partition's lock guards its state
+ * and chunk headers; only arena_read() and arena_peek() may run without it.
  */
 #ifndef CACHETHRU_ARENA_H
 #define CACHETHRU_ARENA_H
 
-/* A place in an arena, in units of 8 bytes.  Zero is no chunk. */
+/* An offset into an arena, in units of 8 bytes.  Zero is no chunk. */
 typedef uint32 Chunk;
 
 #define ARENA_UNIT 8
@@ -18,6 +19,7 @@ typedef uint32 Chunk;
 /* The first piece of an allocation holds at least this much of it. */
 #define ARENA_CONTIGUOUS_PREFIX 56
 
+/* Starts every chunk.  An allocation is one chunk, or a chain of "pieces". */
 typedef struct ChunkHeader
 {
 	uint32 units : 30; /* this header included */
@@ -26,7 +28,10 @@ typedef struct ChunkHeader
 	Chunk next; /* the next piece, or the next in a bin */
 } ChunkHeader;
 
-/* Never changes, so readers keep it apart from the busy ArenaState. */
+/*
+ * A backend's pointers into an arena.  They never change, so they are kept in
+ * local memory, away from the often written ArenaState.
+ */
 typedef struct Arena
 {
 	ChunkHeader *base;

@@ -3,7 +3,8 @@
  *		Bloom filters of the keys that tables hold.
  *
  * A key sets one bit in each word of one cache line.  A filter holds the key of
- * every row version that any snapshot can see, so "absent" needs no snapshot:
+ * every row version that any snapshot can see (invariant 12), so "absent" needs
+ * no snapshot.  Three rules keep that true:
  *
  * 1. A writer adds a key after its row is in the table and before it commits.
  * 2. A builder publishes an empty filter, and then scans.  So each row is
@@ -14,7 +15,7 @@
  *
  * Writers take no lock, and may set bits in space that has just been given to
  * another filter.  That is harmless, as long as no bookkeeping lives in that
- * space, which rules out FreePageManager.  The lock guards all but the bits.
+ * space, which rules out FreePageManager.
  */
 #include "postgres.h"
 
@@ -49,8 +50,8 @@ typedef struct Block
 	pg_atomic_uint64 words[BLOCK_WORDS];
 } Block;
 
-/* A run of blocks, as one atomic word.  Zero is none. */
-typedef union Span
+/* A run of consecutive blocks, as one atomic word.  Zero is none. */
+typedef union Extent
 {
 	uint64 word;
 	struct
@@ -58,20 +59,27 @@ typedef union Span
 		uint32 first;
 		uint32 count;
 	};
-} Span;
+} Extent;
 
+/*
+ * One cache's filter.  Changing a field needs the lock exclusively, except that
+ * writers add to keys and removed_keys without it.  The atomic fields are read
+ * with no lock, and so are basis.tag and refused_keys where a stale value does
+ * no harm.  The blocks' bits are set and read with no lock.
+ */
 struct Filter
 {
-	pg_atomic_uint32 version; /* advances before the active span is replaced */
-	pg_atomic_uint64 tag;	  /* of the active span; zero if there is none */
-	pg_atomic_uint64 active;
-	pg_atomic_uint64 building;
+	pg_atomic_uint32
+		version;			 /* advances before the active extent is replaced */
+	pg_atomic_uint64 tag;	 /* of the active extent; zero if there is none */
+	pg_atomic_uint64 active; /* the Extent that readers use */
+	pg_atomic_uint64 building; /* the Extent that a worker is filling */
 
 	FilterBasis basis; /* of the latest build that was tried */
 	CacheSlot cache;
-	pg_atomic_uint64 retry_at;
-	int64 refused_keys; /* if there was no room for them */
-	int shrink_delay;	/* ms */
+	pg_atomic_uint64 retry_at; /* earliest time for the next build */
+	int64 refused_keys;		   /* if there was no room for them */
+	int shrink_delay;		   /* ms; see plan_next_build() */
 	pg_atomic_uint64 keys;
 	pg_atomic_uint64 removed_keys;
 };
@@ -107,19 +115,21 @@ filter_attach(bool create)
 Filter *
 filter_of(CacheSlot cache)
 {
+	Assert(cache.number < registry_capacity());
+
 	return &filters[cache.number];
 }
 
-static inline Span
-read_span(pg_atomic_uint64 *span)
+static inline Extent
+read_extent(pg_atomic_uint64 *extent)
 {
-	return (Span){.word = pg_atomic_read_u64(span)};
+	return (Extent){.word = pg_atomic_read_u64(extent)};
 }
 
 static inline Block *
-block_for(Span span, uint64 hash)
+block_for(Extent extent, uint64 hash)
 {
-	return &blocks[span.first + hash_to_range(hash >> 32, span.count)];
+	return &blocks[extent.first + hash_to_range(hash >> 32, extent.count)];
 }
 
 /* The block was chosen by the high half of the hash; these use all of it. */
@@ -135,7 +145,11 @@ bit_in_word(uint64 positions, int word)
 	return UINT64CONST(1) << (positions >> (word * BITS_PER_WORD_LOG2)) % 64;
 }
 
-/* Is the key certainly absent?  False unless the filter has this tag. */
+/*
+ * Is the key certainly absent?  False unless the filter has this tag.  Takes no
+ * lock: the bits count only if the version is unchanged after they are read
+ * (invariant 11).
+ */
 bool
 filter_rejects(Filter *filter, uint64 tag, uint64 hash)
 {
@@ -143,14 +157,16 @@ filter_rejects(Filter *filter, uint64 tag, uint64 hash)
 	uint64 positions = bit_positions(hash);
 	uint64 missing = 0;
 	Block *block;
-	Span span;
+	Extent extent;
+
+	Assert(tag != 0);
 
 	pg_read_barrier();
 	if (pg_atomic_read_u64(&filter->tag) != tag)
 		return false;
 	pg_read_barrier();
-	span = read_span(&filter->active);
-	block = block_for(span, hash);
+	extent = read_extent(&filter->active);
+	block = block_for(extent, hash);
 	for (int i = 0; i < BLOCK_WORDS; i++)
 		missing |=
 			bit_in_word(positions, i) & ~pg_atomic_read_u64(&block->words[i]);
@@ -158,17 +174,17 @@ filter_rejects(Filter *filter, uint64 tag, uint64 hash)
 	return missing != 0 && pg_atomic_read_u32(&filter->version) == version;
 }
 
-/* Returns whether the key is new to the span. */
+/* Returns whether the key is new to the extent. */
 static bool
-set_bits(Span span, uint64 hash)
+set_bits(Extent extent, uint64 hash)
 {
 	uint64 positions = bit_positions(hash);
 	bool is_new = false;
 	Block *block;
 
-	if (span.count == 0)
+	if (extent.count == 0)
 		return false;
-	block = block_for(span, hash);
+	block = block_for(extent, hash);
 	for (int i = 0; i < BLOCK_WORDS; i++)
 	{
 		if (pg_atomic_read_u64(&block->words[i]) & bit_in_word(positions, i))
@@ -179,29 +195,35 @@ set_bits(Span span, uint64 hash)
 	return is_new;
 }
 
-/* Returns whether the key takes up room that it did not before. */
+/*
+ * Add a writer's key, in the order of rule 3 (invariant 12).  Returns whether
+ * it was new to the filter.
+ */
 bool
 filter_add(Filter *filter, uint64 hash)
 {
-	bool is_new = set_bits(read_span(&filter->building), hash);
+	bool is_new = set_bits(read_extent(&filter->building), hash);
 
 	pg_read_barrier();
-	return set_bits(read_span(&filter->active), hash) || is_new;
+	return set_bits(read_extent(&filter->active), hash) || is_new;
 }
 
+/* Add a key that the build's scan found. */
 void
 filter_add_scanned(Filter *filter, uint64 hash)
 {
-	set_bits(read_span(&filter->building), hash);
+	set_bits(read_extent(&filter->building), hash);
 }
 
-/* Needs the lock. */
 static Filter *
-find_by_name(uint64 seed)
+find_by_name(uint64 name_hash)
 {
+	Assert(LWLockHeldByMe(lock));
+
 	for (int i = 0; i < registry_numbers_used(); i++)
 	{
-		if (filters[i].cache.generation != 0 && filters[i].basis.seed == seed)
+		if (filters[i].cache.generation != 0 &&
+			filters[i].basis.name_hash == name_hash)
 			return &filters[i];
 	}
 	return NULL;
@@ -209,26 +231,31 @@ find_by_name(uint64 seed)
 
 /* Read filter_directory_version first, and ask again when it changes. */
 Filter *
-filter_find(uint64 seed)
+filter_find(uint64 name_hash)
 {
 	Filter *filter;
 
 	LWLockAcquire(lock, LW_SHARED);
-	filter = find_by_name(seed);
+	filter = find_by_name(name_hash);
 	LWLockRelease(lock);
 	return filter;
 }
 
-/* Needs the lock exclusively. */
+/* Stop readers from using the active extent, and free it. */
 static void
 deactivate(Filter *filter)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
+
 	pg_atomic_write_u64(&filter->tag, 0);
 	pg_atomic_fetch_add_u32(&filter->version, 1);
 	pg_atomic_write_u64(&filter->active, 0);
 }
 
-/* A writer could not add its key.  A build under way comes to nothing too. */
+/*
+ * A writer could not add its key, so neither the active filter nor one being
+ * built may be used (invariant 12).
+ */
 void
 filter_disable(Filter *filter)
 {
@@ -239,16 +266,16 @@ filter_disable(Filter *filter)
 }
 
 static inline bool
-is_overfull(Span span, uint64 keys)
+is_overfull(Extent extent, uint64 keys)
 {
-	return keys > (uint64) span.count * KEYS_PER_BLOCK;
+	return keys > (uint64) extent.count * KEYS_PER_BLOCK;
 }
 
 /* Have so many rows been deleted that a new filter would reject far more? */
 static bool
 has_shrunk(Filter *filter)
 {
-	return read_span(&filter->active).count > 0 &&
+	return read_extent(&filter->active).count > 0 &&
 		   pg_atomic_read_u64(&filter->removed_keys) >
 			   pg_atomic_read_u64(&filter->keys) / 2 + MIN_REMOVED_KEYS;
 }
@@ -260,7 +287,7 @@ request_build(Filter *filter)
 				 (TimestampTz) pg_atomic_read_u64(&filter->retry_at));
 }
 
-/* Is there no need to build one with this tag? */
+/* Is there a filter with this tag that needs no rebuilding? */
 bool
 filter_is_good(CacheSlot cache, uint64 tag)
 {
@@ -270,12 +297,15 @@ filter_is_good(CacheSlot cache, uint64 tag)
 		   !has_shrunk(filter);
 }
 
-/* Cannot fail, so it is safe as a transaction ends. */
+/*
+ * Count a transaction's added and removed keys, and ask for a new build if the
+ * filter no longer fits.  Cannot fail, so it is safe as a transaction ends.
+ */
 void
 filter_count_changes(Filter *filter, int64 added, int64 removed)
 {
 	uint64 keys = pg_atomic_add_fetch_u64(&filter->keys, added);
-	Span active = read_span(&filter->active);
+	Extent active = read_extent(&filter->active);
 
 	if (removed > 0)
 		pg_atomic_fetch_add_u64(&filter->removed_keys, removed);
@@ -297,7 +327,7 @@ filter_demand(CacheSlot cache, uint64 tag)
 	Filter *filter = filter_of(cache);
 
 	if (likely(pg_atomic_read_u64(&filter->tag) == tag) ||
-		read_span(&filter->building).count > 0)
+		read_extent(&filter->building).count > 0)
 		return;
 	jobs_request(cache, JOB_FILTER,
 				 filter->basis.tag == tag || filter->refused_keys == 0 ?
@@ -305,10 +335,12 @@ filter_demand(CacheSlot cache, uint64 tag)
 					 0);
 }
 
-/* Needs the lock. */
+/* Has the source had DDL since the build began? */
 static bool
 is_outdated(const Filter *filter)
 {
+	Assert(LWLockHeldByMe(lock));
+
 	return filter->cache.generation != 0 &&
 		   pg_atomic_read_u64(filter->basis.source_word) !=
 			   filter->basis.source_stamp;
@@ -322,7 +354,7 @@ filter_is_ready(CacheSlot cache)
 
 	LWLockAcquire(lock, LW_SHARED);
 	is_ready = pg_atomic_read_u64(&filter->tag) == filter->basis.tag &&
-			   read_span(&filter->active).count > 0 && !is_outdated(filter);
+			   read_extent(&filter->active).count > 0 && !is_outdated(filter);
 	LWLockRelease(lock);
 	return is_ready;
 }
@@ -341,7 +373,8 @@ filter_request_outdated(void)
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	for (int i = 0; i < registry_numbers_used(); i++)
 	{
-		if (read_span(&filters[i].active).count > 0 && is_outdated(&filters[i]))
+		if (read_extent(&filters[i].active).count > 0 &&
+			is_outdated(&filters[i]))
 		{
 			deactivate(&filters[i]);
 			jobs_request(filters[i].cache, JOB_FILTER, 0);
@@ -351,54 +384,58 @@ filter_request_outdated(void)
 }
 
 static int
-compare_spans(const void *a, const void *b)
+compare_extents(const void *a, const void *b)
 {
-	uint32 left = ((const Span *) a)->first;
-	uint32 right = ((const Span *) b)->first;
+	uint32 left = ((const Extent *) a)->first;
+	uint32 right = ((const Extent *) b)->first;
 
 	return (left > right) - (left < right);
 }
 
-/* All spans in use, in order, and an empty one at the end.  Needs the lock. */
-static Span *
-list_spans(int *count)
+/* All extents in use, in order, and an empty one at the end. */
+static Extent *
+list_extents(int *count)
 {
-	Span *spans = palloc(sizeof(Span) * (2 * registry_capacity() + 1));
+	Extent *extents = palloc(sizeof(Extent) * (2 * registry_capacity() + 1));
+
+	Assert(LWLockHeldByMe(lock));
 
 	*count = 0;
 	for (int i = 0; i < registry_numbers_used(); i++)
 	{
-		spans[*count] = read_span(&filters[i].active);
-		*count += spans[*count].count > 0;
-		spans[*count] = read_span(&filters[i].building);
-		*count += spans[*count].count > 0;
+		extents[*count] = read_extent(&filters[i].active);
+		*count += extents[*count].count > 0;
+		extents[*count] = read_extent(&filters[i].building);
+		*count += extents[*count].count > 0;
 	}
-	qsort(spans, *count, sizeof(Span), compare_spans);
-	spans[(*count)++] = (Span){.first = filter_memory() / sizeof(Block)};
-	return spans;
+	qsort(extents, *count, sizeof(Extent), compare_extents);
+	extents[(*count)++] = (Extent){.first = filter_memory() / sizeof(Block)};
+	return extents;
 }
 
 Size
 filter_memory_used(void)
 {
 	Size used = 0;
-	Span *spans;
+	Extent *extents;
 	int count;
 
 	LWLockAcquire(lock, LW_SHARED);
-	spans = list_spans(&count);
+	extents = list_extents(&count);
 	LWLockRelease(lock);
 	for (int i = 0; i < count; i++)
-		used += sizeof(Block) * spans[i].count;
+		used += sizeof(Block) * extents[i].count;
 	return used;
 }
 
-/* Needs the lock. */
-static Span
+/* The first gap that is large enough, or an empty extent. */
+static Extent
 find_space(int64 keys)
 {
 	int count;
-	Span *spans = list_spans(&count);
+	Extent *extents = list_extents(&count);
+
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 
 	for (Size i = 0; i < lengthof(headrooms); i++)
 	{
@@ -406,28 +443,34 @@ find_space(int64 keys)
 			Max((double) keys * headrooms[i] / KEYS_PER_BLOCK + 1, MIN_BLOCKS);
 		uint32 gap = 0;
 
-		for (int j = 0; j < count; gap = spans[j].first + spans[j].count, j++)
+		for (int j = 0; j < count;
+			 gap = extents[j].first + extents[j].count, j++)
 		{
-			if (spans[j].first - gap >= wanted)
-				return (Span){.first = gap, .count = (uint32) wanted};
+			if (extents[j].first - gap >= wanted)
+				return (Extent){.first = gap, .count = (uint32) wanted};
 		}
 	}
-	return (Span){0};
+	return (Extent){0};
 }
 
 static void
 retry_in(Filter *filter, int milliseconds)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
+
 	pg_atomic_write_u64(
 		&filter->retry_at,
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
 }
 
-static Span
+/* Find space for a build, giving up the active filter if need be. */
+static Extent
 reserve(Filter *filter, CacheSlot cache, const FilterBasis *basis, int64 keys)
 {
-	Filter *namesake = find_by_name(basis->seed);
-	Span span = {0};
+	Filter *same_name = find_by_name(basis->name_hash);
+	Extent extent = {0};
+
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 
 	if (pg_atomic_read_u64(&filter->tag) != basis->tag)
 		deactivate(filter);
@@ -435,49 +478,59 @@ reserve(Filter *filter, CacheSlot cache, const FilterBasis *basis, int64 keys)
 	retry_in(filter, RETRY_AFTER_REFUSAL_MS);
 
 	/* Writers would find only one of two caches with the same name. */
-	if (namesake && namesake != filter)
-		return span;
+	if (same_name && same_name != filter)
+		return extent;
 	filter->basis = *basis;
 	filter->cache = cache;
 	pg_atomic_fetch_add_u32(filter_directory_version, 1);
 
-	span = find_space(keys);
-	if (span.count == 0)
+	extent = find_space(keys);
+	if (extent.count == 0)
 	{
 		deactivate(filter);
-		span = find_space(keys);
+		extent = find_space(keys);
 	}
-	filter->refused_keys = span.count == 0 ? Max(keys, 1) : 0;
-	return span;
+	filter->refused_keys = extent.count == 0 ? Max(keys, 1) : 0;
+	return extent;
 }
 
 /*
- * Publish an empty filter for about this many keys.  False if there is no room.
+ * Publish an empty filter for about this many keys, before the scan (rule 2).
+ * Returns false if there is no room.
  */
 bool
 filter_begin(CacheSlot cache, const FilterBasis *basis, int64 keys)
 {
 	Filter *filter = filter_of(cache);
-	Span span = {0};
+	Extent extent = {0};
+
+	Assert(basis->tag != 0);
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	if (registry_is_current(cache))
-		span = reserve(filter, cache, basis, keys);
-	if (span.count > 0)
+		extent = reserve(filter, cache, basis, keys);
+	if (extent.count > 0)
 	{
-		memset(&blocks[span.first], 0, sizeof(Block) * span.count);
+		Assert(sizeof(Block) * ((Size) extent.first + extent.count) <=
+			   filter_memory());
+		memset(&blocks[extent.first], 0, sizeof(Block) * extent.count);
 		pg_atomic_write_u64(&filter->keys, 0);
 		pg_atomic_write_u64(&filter->removed_keys, 0);
-		pg_atomic_exchange_u64(&filter->building, span.word);
+		pg_atomic_exchange_u64(&filter->building, extent.word);
 	}
 	LWLockRelease(lock);
-	return span.count > 0;
+	return extent.count > 0;
 }
 
-/* Deleted rows stay while a snapshot can see them, so try again, ever later. */
+/*
+ * A build includes deleted rows that some snapshot can still see.  If it found
+ * many, schedule another, with exponential backoff.
+ */
 static void
 plan_next_build(Filter *filter)
 {
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
+
 	if (!has_shrunk(filter))
 		filter->shrink_delay = 0;
 	else
@@ -499,19 +552,21 @@ filter_finish(CacheSlot cache, int64 keys, int64 unseen_keys)
 {
 	Filter *filter = filter_of(cache);
 	bool fits = true;
-	Span span;
+	Extent extent;
+
+	Assert(unseen_keys >= 0 && unseen_keys <= keys);
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	span = read_span(&filter->building);
-	if (registry_is_current(cache) && span.count > 0)
-		fits = !is_overfull(span, keys) &&
-			   (span.count == MIN_BLOCKS || is_overfull(span, keys * 8));
-	if (registry_is_current(cache) && span.count > 0 && fits)
+	extent = read_extent(&filter->building);
+	if (registry_is_current(cache) && extent.count > 0)
+		fits = !is_overfull(extent, keys) &&
+			   (extent.count == MIN_BLOCKS || is_overfull(extent, keys * 8));
+	if (registry_is_current(cache) && extent.count > 0 && fits)
 	{
 		pg_atomic_fetch_add_u64(&filter->keys, keys);
 		pg_atomic_fetch_add_u64(&filter->removed_keys, unseen_keys);
 		deactivate(filter);
-		pg_atomic_exchange_u64(&filter->active, span.word);
+		pg_atomic_exchange_u64(&filter->active, extent.word);
 		pg_atomic_exchange_u64(&filter->building, 0);
 		pg_atomic_write_u64(&filter->tag, filter->basis.tag);
 		plan_next_build(filter);
@@ -527,7 +582,7 @@ filter_abandon(CacheSlot cache)
 	Filter *filter = filter_of(cache);
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	if (registry_is_current(cache) && read_span(&filter->building).count > 0)
+	if (registry_is_current(cache) && read_extent(&filter->building).count > 0)
 	{
 		pg_atomic_write_u64(&filter->building, 0);
 		retry_in(filter, RETRY_AFTER_FAILURE_MS);

@@ -10,13 +10,16 @@
 
 typedef struct Filter Filter;
 
-/* What a filter is built under, and must be read under. */
+/*
+ * What a filter was built for.  Its tag is a hash of the definition and of its
+ * relations' DDL words; a reader who computes another tag cannot use it.
+ */
 typedef struct FilterBasis
 {
-	uint64 seed; /* by which writers find it */
-	uint64 tag;	 /* of the definition and its relations' DDL; never zero */
-	StampWord *source_word;
-	uint64 source_stamp;
+	uint64 name_hash;		/* of the cache; writers find the filter by it */
+	uint64 tag;				/* never zero */
+	StampWord *source_word; /* the source's DDL word */
+	uint64 source_stamp;	/* its value when the build began */
 } FilterBasis;
 
 extern void filter_attach(bool create);
@@ -32,7 +35,7 @@ extern int64 filter_refused_keys(CacheSlot cache);
 
 /* For writers. */
 extern pg_atomic_uint32 *filter_directory_version;
-extern Filter *filter_find(uint64 seed);
+extern Filter *filter_find(uint64 name_hash);
 extern bool filter_add(Filter *filter, uint64 hash);
 extern void filter_disable(Filter *filter);
 extern void filter_count_changes(Filter *filter, int64 added, int64 removed);

@@ -3,17 +3,18 @@
  *		Single flight: one backend loads a key while the others wait for it.
  *
  * The loader holds a transaction-level advisory lock on the key's hash, so an
- * error, a cancel or an exit hands the key over with no help from us.  Nobody
+ * error, a cancel or an exit releases it with no cleanup of ours.  Nobody
  * blocks on that lock: a waiter that held a lock which the loader needs would
  * get a deadlock that the plain query never has.  Waiters sleep on a condition
  * variable instead, and look again.
  *
- * If the source fails, handing over would have the waiters fail one after the
+ * If the source fails, the waiters would take the lock and fail one after the
  * other.  So they all load at once, and each gets an error of its own.  Those
  * who come after the failure start a new flight.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/condition_variable.h"
 #include "storage/proc.h"
@@ -29,8 +30,9 @@
 #define SIGNALS 256
 
 /*
- * SQL's advisory locks have 1 or 2 in their fourth field.  Ours have this plus
- * the round: each time wait_timeout passes, the waiters compete for a new lock.
+ * SQL's advisory locks have 1 or 2 in their tag's fourth field.  Ours have this
+ * plus Flight.round: each time wait_timeout passes, the waiters give up on the
+ * loader and compete for a new lock.
  */
 #define LOCK_SPACE 0x4300
 #define MAX_ROUND 255
@@ -44,9 +46,16 @@
 /* A failure is its key's hash, with these bits replaced by a serial number. */
 #define FAILURE_SERIAL UINT64CONST(0xFFFF)
 
-/* Backends that share a slot at worst leave a result unstored. */
+/*
+ * Counters for parallel workers' reports, by leader.  Leaders that share a slot
+ * at worst leave a result unstored.
+ */
 #define REPORT_SLOTS 256
 
+/*
+ * Shared by the keys that hash to it.  No lock guards it: a lost update costs
+ * only a needless wait or load.
+ */
 typedef struct Signal
 {
 	ConditionVariable loaded;
@@ -101,10 +110,14 @@ flight_mark_futile(const Flight *flight)
 	pg_atomic_write_u64(&signal_of(flight)->futile, flight->hash);
 }
 
+/* Try to become the key's loader.  Never blocks. */
 bool
 flight_try_begin(Flight *flight)
 {
 	LOCKTAG tag = lock_tag(flight);
+
+	Assert(IsTransactionState());
+	Assert(!flight->is_held);
 
 	if (!flight->has_tried)
 		flight->earlier_failure =
@@ -177,7 +190,10 @@ find_loader(const Flight *flight)
 	return loader;
 }
 
-/* The loader may be waiting for a lock of ours, which no detector would see. */
+/*
+ * Has the loader waited for a lock for deadlock_timeout?  It may be one of
+ * ours, and the deadlock detector does not see our wait for the loader.
+ */
 static bool
 loader_is_stuck(Flight *flight, const PGPROC *loader, TimestampTz now)
 {
@@ -203,6 +219,8 @@ flight_wait(Flight *flight)
 	TimestampTz now = GetCurrentTimestamp();
 	bool keep_waiting;
 	PGPROC *loader;
+
+	Assert(flight->has_tried && !flight->is_held);
 
 	if (flight->round_started == 0)
 		flight->round_started = now;

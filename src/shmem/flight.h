@@ -7,13 +7,16 @@
 
 #include "datatype/timestamp.h"
 
-/* One backend's attempt on one key.  Start with all but the hash zero. */
+/*
+ * One backend's state while it loads a key or waits for another to.  Start with
+ * all but the hash zero.
+ */
 typedef struct Flight
 {
 	uint64 hash;
-	uint16 round; /* how many times wait_timeout has passed */
-	uint8 times_unheld;
-	bool is_held;
+	uint16 round;		/* how many times wait_timeout has passed */
+	uint8 times_unheld; /* the lock was refused, yet had no holder */
+	bool is_held;		/* we have the lock, and so are the loader */
 	bool has_tried;
 	uint64 earlier_failure; /* the last one before its first try */
 	TimestampTz round_started;

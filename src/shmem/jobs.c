@@ -3,9 +3,8 @@
  *		Work that is waiting for background workers, and who is doing it.
  *
  * Readers ask for the same thing again and again, so they check without the
- * lock whether it has been asked for already.  The lock guards the slots and
- * all changes to the reloads.  Nothing here is needed for a right answer: a
- * request that is lost leaves a reader to load for itself.
+ * lock whether it has been asked for already.  Nothing here is needed for a
+ * right answer: a request that is lost leaves a reader to load for itself.
  */
 #include "postgres.h"
 
@@ -21,6 +20,7 @@
 #include "shmem/segment.h"
 #include "util/compat.h"
 
+/* The kinds of job that are scheduled for a time, once for each cache. */
 #define TIMED_KINDS (JOB_FILTER + 1)
 
 #define RELOAD_BUCKETS 128
@@ -28,13 +28,16 @@
 #define RELOADS (RELOAD_BUCKETS * RELOAD_WAYS)
 
 /* A worker that has run out of reloads stays this long, to save a start. */
-#define LINGER_MS 1000
+#define IDLE_TIMEOUT_MS 1000
 
 #define RETRY_MS 1000
 #define POLL_MS 20
 
-/* Long enough for DROP DATABASE to take its lock, which then keeps them out. */
-#define KEEP_AWAY_MS 1000
+/*
+ * How long no worker may start in a database after jobs_clear_database():
+ * enough for DROP DATABASE to take its lock, which then keeps them out.
+ */
+#define BLOCK_DATABASE_MS 1000
 
 /* As long as PostgreSQL waits for other sessions to leave a database. */
 #define CLEAR_TIMEOUT_MS 5000
@@ -42,6 +45,7 @@
 /* A worker that has not started by then is held up, as by a database lock. */
 #define START_TIMEOUT_MS 1000
 
+/* A reader's request that a worker load one key again. */
 typedef struct Reload
 {
 	pg_atomic_uint64 hash; /* of the key; zero if this is free */
@@ -57,30 +61,36 @@ typedef enum ReloadStatus
 	RELOAD_ABSENT /* it has ended, or there is no worker for it */
 } ReloadStatus;
 
+/* The shared side of a WorkerSlot. */
 typedef struct WorkerState
 {
 	bool is_taken;
-	uint32 ticket;
+	uint32 generation;
 	Job job;
-	pid_t pid; /* zero until the worker has started */
-	bool is_busy;
+	pid_t pid;	  /* zero until the worker has started */
+	bool is_busy; /* it has taken a reload */
 } WorkerState;
 
+/*
+ * The lock guards all but the condition variables.  Only the launcher's latch
+ * and each reload's hash are also read without it.  The registry's lock may be
+ * taken while it is held.
+ */
 typedef struct JobState
 {
 	LWLock lock;
 	Latch *volatile launcher;
 	ConditionVariable reload_requested;
 	ConditionVariable reload_done;
-	bool needs_slot; /* so that lingering workers leave */
-	Oid cleared_database;
-	TimestampTz cleared_at;
+	bool needs_slot; /* a job waits for one, so idle workers should exit */
+	Oid blocked_database;
+	TimestampTz blocked_at;
 	TimestampTz start_failed_at;
 	WorkerState slots[MAX_WORKERS];
 	Reload reloads[RELOADS];
 } JobState;
 
-/* When each is due, or zero if it is not wanted. */
+/* When each of a cache's jobs is due, or zero if it is not wanted.  No lock. */
 typedef struct Schedule
 {
 	pg_atomic_uint64 due[TIMED_KINDS];
@@ -126,6 +136,8 @@ jobs_request(CacheSlot cache, JobKind kind, TimestampTz due)
 	uint64 wanted = Max(due, 1);
 	uint64 old = pg_atomic_read_u64(scheduled);
 
+	Assert(kind < TIMED_KINDS && cache.number < registry_capacity());
+
 	while ((old == 0 || old > wanted) && registry_is_current(cache))
 	{
 		if (pg_atomic_compare_exchange_u64(scheduled, &old, wanted))
@@ -136,7 +148,10 @@ jobs_request(CacheSlot cache, JobKind kind, TimestampTz due)
 	}
 }
 
-/* The place in a key's bucket that holds this hash, or NULL. */
+/*
+ * The place in a key's bucket that holds this hash, or NULL.  Pass a hash of
+ * zero to find a free place.  Without the lock, the answer is only a hint.
+ */
 static Reload *
 find_reload(uint64 key_hash, uint64 hash)
 {
@@ -150,6 +165,7 @@ find_reload(uint64 key_hash, uint64 hash)
 	return NULL;
 }
 
+/* Ask for a key to be reloaded.  Does nothing if its bucket is full. */
 void
 jobs_request_reload(CacheSlot cache, uint64 hash)
 {
@@ -175,10 +191,12 @@ jobs_request_reload(CacheSlot cache, uint64 hash)
 	}
 }
 
-/* Needs the lock.  For reloads, only_idle counts those free to take one. */
+/* Has the cache such a worker?  only_idle leaves out those in a reload. */
 static bool
 has_worker(CacheSlot cache, JobKind kind, bool only_idle)
 {
+	Assert(LWLockHeldByMe(&state->lock));
+
 	for (int i = 0; i < MAX_WORKERS; i++)
 	{
 		const WorkerState *slot = &state->slots[i];
@@ -191,20 +209,24 @@ has_worker(CacheSlot cache, JobKind kind, bool only_idle)
 	return false;
 }
 
-/* Needs the lock. */
+/* Must workers stay out of it?  See jobs_clear_database(). */
 static bool
-must_keep_away(Oid database)
+is_database_blocked(Oid database)
 {
-	return database == state->cleared_database &&
-		   !TimestampDifferenceExceeds(state->cleared_at, GetCurrentTimestamp(),
-									   KEEP_AWAY_MS);
+	Assert(LWLockHeldByMe(&state->lock));
+
+	return database == state->blocked_database &&
+		   !TimestampDifferenceExceeds(state->blocked_at, GetCurrentTimestamp(),
+									   BLOCK_DATABASE_MS);
 }
 
-/* Needs the lock.  Counts idle workers' slots too, since they make way. */
+/* Counts idle workers' slots too, since those exit when a slot is needed. */
 static int
 count_available_slots(void)
 {
 	int count = 0;
+
+	Assert(LWLockHeldByMe(&state->lock));
 
 	for (int i = 0; i < cachethru_max_workers; i++)
 	{
@@ -216,36 +238,41 @@ count_available_slots(void)
 	return count;
 }
 
-/* Needs the lock.  One cache's reloads leave the last slot to other jobs. */
+/* A cache that already has a reload worker may not take the last slot. */
 static bool
 has_slot_for_reload(CacheSlot cache)
 {
+	Assert(LWLockHeldByMe(&state->lock));
+
 	return count_available_slots() >
 		   (has_worker(cache, JOB_RELOAD, false) ? 1 : 0);
 }
 
-/* Needs the lock.  Will a reload be taken without waiting for another job? */
+/* Will a reload be taken without waiting for another job? */
 static bool
 is_worker_coming(CacheSlot cache, TimestampTz now)
 {
+	Assert(LWLockHeldByMe(&state->lock));
+
 	if (has_worker(cache, JOB_RELOAD, true))
 		return true;
 	return state->launcher && has_slot_for_reload(cache) &&
-		   !must_keep_away(MyDatabaseId) &&
+		   !is_database_blocked(MyDatabaseId) &&
 		   TimestampDifferenceExceeds(state->start_failed_at, now, RETRY_MS);
 }
 
-/* Needs the lock. */
 static ReloadStatus
 reload_status(uint64 hash, TimestampTz asked_at, int timeout)
 {
 	const Reload *reload = find_reload(hash, hash);
 	TimestampTz now = GetCurrentTimestamp();
 
+	Assert(LWLockHeldByMe(&state->lock));
+
 	if (!reload)
 		return RELOAD_ABSENT;
 
-	/* Those who come late to a load that hangs do not wait anew. */
+	/* Time it from its start, so late readers do not each wait in full. */
 	if (reload->slot >= 0)
 		return TimestampDifferenceExceeds(Min(reload->since, asked_at), now,
 										  timeout) ?
@@ -284,10 +311,12 @@ jobs_await_reload(uint64 hash, TimestampTz asked_at, int timeout)
 	return status != RELOAD_TIMED_OUT;
 }
 
-/* Needs the lock exclusively. */
+/* Forget the cache's reloads that no worker has taken. */
 static void
 drop_waiting_reloads(CacheSlot cache)
 {
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+
 	for (int i = 0; i < RELOADS; i++)
 	{
 		if (state->reloads[i].cache.number == cache.number &&
@@ -314,8 +343,8 @@ stop_workers(Oid database)
 	bool has_workers = false;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	state->cleared_database = database;
-	state->cleared_at = GetCurrentTimestamp();
+	state->blocked_database = database;
+	state->blocked_at = GetCurrentTimestamp();
 	for (int i = 0; i < MAX_WORKERS; i++)
 	{
 		WorkerState *slot = &state->slots[i];
@@ -355,25 +384,30 @@ jobs_set_launcher(bool is_running)
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->launcher = is_running ? MyLatch : NULL;
 
-	/* Only the launcher that started these would notice if they never came. */
+	/*
+	 * Free the slots of workers that have not started: a new launcher has no
+	 * handles for them, and would not notice if they never did.
+	 */
 	for (int i = 0; i < MAX_WORKERS; i++)
 		state->slots[i].is_taken &= state->slots[i].pid != 0;
 	LWLockRelease(&state->lock);
 }
 
-/* Needs the lock exclusively. */
 static bool
 take_slot(const Job *job, WorkerSlot *slot)
 {
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+
 	for (int i = 0; i < cachethru_max_workers; i++)
 	{
-		WorkerState *free = &state->slots[i];
+		WorkerState *worker = &state->slots[i];
 
-		if (free->is_taken)
+		if (worker->is_taken)
 			continue;
-		*free = (WorkerState){
-			.is_taken = true, .ticket = free->ticket + 1, .job = *job};
-		*slot = (WorkerSlot){i, free->ticket};
+		*worker = (WorkerState){.is_taken = true,
+								.generation = worker->generation + 1,
+								.job = *job};
+		*slot = (WorkerSlot){i, worker->generation};
 		return true;
 	}
 	state->needs_slot = true;
@@ -385,19 +419,22 @@ jobs_take_slot(const Job *job, WorkerSlot *slot)
 {
 	bool is_taken;
 
+	Assert(state->launcher == MyLatch);
+
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	is_taken = take_slot(job, slot);
 	LWLockRelease(&state->lock);
 	return is_taken;
 }
 
+/* Returns false if the cache is gone, or its database is blocked. */
 static bool
-describe(Job *job, JobKind kind, int number)
+make_job(Job *job, JobKind kind, int number)
 {
 	job->kind = kind;
 	job->cache = registry_holder(number, &job->source);
 	return job->cache.generation != 0 &&
-		   !must_keep_away(source_id_database(job->source));
+		   !is_database_blocked(source_id_database(job->source));
 }
 
 /*
@@ -410,6 +447,8 @@ find_due(Job *job, TimestampTz *earliest, TimestampTz now)
 {
 	bool is_found = false;
 	Job candidate;
+
+	Assert(LWLockHeldByMe(&state->lock));
 
 	for (int i = 0; i < RELOADS; i++)
 	{
@@ -426,7 +465,7 @@ find_due(Job *job, TimestampTz *earliest, TimestampTz now)
 			due = Max(now, TimestampTzPlusMilliseconds(due, POLL_MS));
 		}
 		if (due < *earliest &&
-			describe(&candidate, JOB_RELOAD, reload->cache.number))
+			make_job(&candidate, JOB_RELOAD, reload->cache.number))
 		{
 			*job = candidate;
 			*earliest = due;
@@ -443,7 +482,7 @@ find_due(Job *job, TimestampTz *earliest, TimestampTz now)
 		if (due != 0 && kind == JOB_FILTER)
 			due = Max(due, now);
 		if (due != 0 && due < *earliest &&
-			describe(&candidate, kind, i / TIMED_KINDS) &&
+			make_job(&candidate, kind, i / TIMED_KINDS) &&
 			!has_worker(candidate.cache, kind, false))
 		{
 			*job = candidate;
@@ -465,6 +504,8 @@ jobs_take_due(Job *job, WorkerSlot *slot, TimestampTz *next_due)
 	TimestampTz earliest = *next_due;
 	bool is_taken = false;
 
+	Assert(state->launcher == MyLatch);
+
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->needs_slot = false;
 	if (find_due(job, &earliest, now) && earliest <= now)
@@ -477,19 +518,24 @@ jobs_take_due(Job *job, WorkerSlot *slot, TimestampTz *next_due)
 	return is_taken;
 }
 
-/* Needs the lock.  Returns NULL if the slot has passed on. */
+/* Returns NULL if the slot has been released since the handle was made. */
 static WorkerState *
 held_slot(WorkerSlot slot)
 {
 	WorkerState *held = &state->slots[slot.number];
 
-	return held->is_taken && held->ticket == slot.ticket ? held : NULL;
+	Assert(slot.number >= 0 && slot.number < MAX_WORKERS);
+	Assert(LWLockHeldByMe(&state->lock));
+
+	return held->is_taken && held->generation == slot.generation ? held : NULL;
 }
 
-/* Needs the lock exclusively. */
+/* Remove the reloads that this worker had taken. */
 static void
 finish_reloads(WorkerSlot slot)
 {
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+
 	for (int i = 0; i < RELOADS; i++)
 	{
 		if (state->reloads[i].slot == slot.number)
@@ -544,9 +590,11 @@ jobs_attach_worker(WorkerSlot slot, Job *job)
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	held = held_slot(slot);
-	may_stay = held && !must_keep_away(source_id_database(held->job.source));
+	may_stay =
+		held && !is_database_blocked(source_id_database(held->job.source));
 	if (may_stay)
 	{
+		Assert(held->pid == 0);
 		held->pid = MyProcPid;
 		*job = held->job;
 	}
@@ -554,12 +602,14 @@ jobs_attach_worker(WorkerSlot slot, Job *job)
 	return may_stay;
 }
 
-/* Needs the lock exclusively. */
 static Reload *
 take_oldest_reload(WorkerSlot slot)
 {
 	WorkerState *own = &state->slots[slot.number];
 	Reload *oldest = NULL;
+
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+	Assert(held_slot(slot) == own && own->job.kind == JOB_RELOAD);
 
 	for (int i = 0; i < RELOADS; i++)
 	{
@@ -580,7 +630,8 @@ take_oldest_reload(WorkerSlot slot)
 }
 
 /*
- * Finish the worker's last reload and take the next.  False if it should exit.
+ * Finish the worker's last reload and take the next.  *hash must be zero at the
+ * first call.  Returns false if the worker should exit.
  */
 bool
 jobs_next_reload(WorkerSlot slot, uint64 *hash)
@@ -599,7 +650,7 @@ jobs_next_reload(WorkerSlot slot, uint64 *hash)
 	{
 		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 
-		/* Make way for a job that needs a slot, but do one reload first. */
+		/* Exit if a job needs the slot, but do at least one reload. */
 		should_leave = state->needs_slot;
 		if ((!should_leave || *hash == 0) &&
 			(reload = take_oldest_reload(slot)) != NULL)
@@ -608,7 +659,7 @@ jobs_next_reload(WorkerSlot slot, uint64 *hash)
 
 		if (reload || should_leave ||
 			TimestampDifferenceExceeds(started, GetCurrentTimestamp(),
-									   LINGER_MS))
+									   IDLE_TIMEOUT_MS))
 			break;
 		ConditionVariableTimedSleep(&state->reload_requested, POLL_MS,
 									compat_wait_event("CachethruIdle"));

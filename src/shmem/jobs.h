@@ -15,21 +15,24 @@ typedef enum JobKind
 	JOB_REFRESH, /* reload a cache's entries that are in use */
 	JOB_FILTER,	 /* build its Bloom filter */
 	JOB_RELOAD,	 /* reload the keys that readers have asked for */
-	JOB_SURVEY	 /* find the caches of a database that need the first two */
+	JOB_DISCOVER /* find the caches of a database that need the first two */
 } JobKind;
 
 typedef struct Job
 {
 	JobKind kind;
-	SourceId source; /* a database, for JOB_SURVEY */
+	SourceId source; /* a database, for JOB_DISCOVER */
 	CacheSlot cache;
 } Job;
 
-/* A place for one worker.  The ticket tells its holders apart. */
+/*
+ * A handle on one of the max_workers slots.  Slots are reused; the generation
+ * tells their holders apart.
+ */
 typedef struct WorkerSlot
 {
 	int number;
-	uint32 ticket;
+	uint32 generation;
 } WorkerSlot;
 
 extern void jobs_attach(bool create);

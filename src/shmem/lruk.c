@@ -2,13 +2,15 @@
  * lruk.c
  *		The eviction policy of a store partition.
  *
- * Textbook LRU-K evicts a newcomer before it can earn a second reference, and
- * loses to plain LRU on real traces.  Here newcomers first pass through a FIFO
- * whose length adapts, and evicted keys keep their history for a while.
+ * Textbook LRU-K evicts a new entry before it can get a second reference, and
+ * loses to plain LRU on real traces.  Here new entries first pass through a
+ * FIFO whose length adapts (the first level), and only then are ranked by LRU-K
+ * (the second level).  Evicted keys keep their history for a while.
  *
- * Time is counted in misses.  A history is four 16-bit ticks, the latest in the
- * low bits and zero for none.  The FIFOs hold hashes, since slots move; one
- * whose entry has left is skipped when its turn comes.
+ * The clock ticks with misses, and skips zero.  A history is the 16-bit ticks
+ * of a key's last four references, the latest in the low bits and zero for
+ * none.  The FIFOs hold hashes, since slots move; a hash whose entry has been
+ * removed is skipped when it reaches the head.
  */
 #include "postgres.h"
 
@@ -24,7 +26,7 @@
 #define SAMPLE_SIZE 16
 
 /* How far to look for a full sample, once there is any candidate. */
-#define SAMPLE_REACH (SAMPLE_SIZE * 16)
+#define MAX_SAMPLE_STEPS (SAMPLE_SIZE * 16)
 
 /* The FIFO's share of the capacity, and the entries it changes by at a time. */
 #define FIFO_SHARE_INITIAL 0.10
@@ -32,14 +34,15 @@
 #define FIFO_SHARE_MAX 0.50
 #define FIFO_STEP 2.0
 
-/* A key was "just" evicted within about a twentieth of the capacity. */
+/* A key counts as just evicted for about capacity / 20 further evictions. */
 #define JUST_EVICTED_DIVISOR 20
 
+/* Negative entries may be a tenth of all. */
 #define NEGATIVES_DIVISOR 10
 
 /*
- * An evicted key is one word: a fingerprint, and its last three ticks.  The
- * reference that brings it back would push out the fourth anyway.
+ * An evicted key is remembered in 64 bits: a fingerprint, and its last three
+ * ticks.  The reference that brings it back would push out the fourth anyway.
  */
 #define EVICTED_PER_ENTRY 4
 #define BUCKET_WAYS 8
@@ -63,11 +66,11 @@ typedef struct PolicyState
 } PolicyState;
 
 /* The two best choices for eviction so far. */
-typedef struct Contest
+typedef struct Candidates
 {
 	Slot *slots[2];
 	uint32 ranks[2];
-} Contest;
+} Candidates;
 
 static void
 ring_attach(Ring *ring, RingState *state, uint32 size)
@@ -80,6 +83,8 @@ ring_attach(Ring *ring, RingState *state, uint32 size)
 static void
 ring_drop_head(const Ring *ring)
 {
+	Assert(ring->state->length > 0);
+
 	ring->state->head = (ring->state->head + 1) % ring->size;
 	ring->state->length--;
 }
@@ -128,6 +133,8 @@ promote(Slot *slot)
 {
 	Link link = slot_link(slot);
 
+	Assert(link.level == LEVEL_FIRST);
+
 	link.level = LEVEL_SECOND;
 	pg_atomic_write_u64(&slot->link, link.word);
 }
@@ -172,10 +179,12 @@ just_evicted_cell(const Policy *policy, Level level, uint64 rehashed)
 {
 	uint32 cells = policy->state->capacity / JUST_EVICTED_DIVISOR + 1;
 
+	Assert(level <= LEVEL_SECOND && cells <= policy->just_evicted_size);
+
 	return &policy->just_evicted[level][hash_to_range(rehashed >> 32, cells)];
 }
 
-/* Remove a key from the evicted, and return its history or zero. */
+/* Remove a key from the table of evicted keys; returns its history or zero. */
 static uint64
 take_history(const Policy *policy, uint32 hash)
 {
@@ -220,33 +229,39 @@ count_references(uint64 history, int limit)
 }
 
 /*
- * Higher goes first: the fewest references, then the oldest K-th one.  While
- * everything hits the clock stands still, and all reads are one reference; so
- * an entry read K times counts half a reference more, or a scan would evict it.
+ * Rank an entry for eviction, and keep it if it is among the best two.  The
+ * highest rank is evicted: the fewest references, then the oldest K-th one.
+ *
+ * While every lookup hits, the clock stands still and all reads of an entry
+ * count as one reference.  So an entry that was read K times counts half a
+ * reference more, or a scan would evict it.
  */
 static inline void
-compete(Contest *contest, Slot *slot, uint16 now, uint32 age_factor)
+consider_victim(Candidates *best, Slot *slot, uint16 now, uint32 age_factor)
 {
 	uint64 history = pg_atomic_read_u64(&slot->history);
 	int count = Max(count_references(history, cachethru_k), 1);
 	uint16 age = now - (uint16) (history >> ((count - 1) * TICK_BITS));
-	bool is_well_read =
+	bool has_k_reads =
 		count < cachethru_k && slot_link(slot).reads >= cachethru_k;
-	uint32 rank = ((uint32) (2 * (MAX_K + 1 - count) - is_well_read) << 24) +
+	uint32 rank = ((uint32) (2 * (MAX_K + 1 - count) - has_k_reads) << 24) +
 				  age * age_factor;
 
-	if (rank > contest->ranks[0])
-		*contest =
-			(Contest){{slot, contest->slots[0]}, {rank, contest->ranks[0]}};
-	else if (rank > contest->ranks[1] && slot != contest->slots[0])
+	Assert(slot_link(slot).chunk != 0 && slot_link(slot).level <= LEVEL_SECOND);
+	Assert(now != 0);
+
+	if (rank > best->ranks[0])
+		*best = (Candidates){{slot, best->slots[0]}, {rank, best->ranks[0]}};
+	else if (rank > best->ranks[1] && slot != best->slots[0])
 	{
-		contest->slots[1] = slot;
-		contest->ranks[1] = rank;
+		best->slots[1] = slot;
+		best->ranks[1] = rank;
 	}
 }
 
+/* Consider the last eviction's second choice, and a random run of slots. */
 static void
-sample_second_level(const Policy *policy, Contest *contest)
+sample_second_level(const Policy *policy, Candidates *best)
 {
 	const SlotTable *table = policy->table;
 	uint32 size = pg_atomic_read_u32(table->size);
@@ -257,17 +272,17 @@ sample_second_level(const Policy *policy, Contest *contest)
 	int sampled = 0;
 
 	if (runner_up)
-		compete(contest, runner_up, now, 1);
+		consider_victim(best, runner_up, now, 1);
 	for (uint32 step = 0; step < size && sampled < SAMPLE_SIZE; step++)
 	{
 		Slot *slot = &table->slots[position];
 
 		if (slot_link(slot).level == LEVEL_SECOND)
 		{
-			compete(contest, slot, now, 1);
+			consider_victim(best, slot, now, 1);
 			sampled++;
 		}
-		if (step >= SAMPLE_REACH && sampled > 0)
+		if (step >= MAX_SAMPLE_STEPS && sampled > 0)
 			break;
 		if (++position == size)
 			position = 0;
@@ -323,13 +338,18 @@ lruk_set_capacity(const Policy *policy, uint32 capacity)
 {
 	PolicyState *state = policy->state;
 
+	Assert(capacity / JUST_EVICTED_DIVISOR < policy->just_evicted_size);
+
 	/* Following every small drift would keep scrambling just_evicted. */
 	if (Max(capacity, state->capacity) - Min(capacity, state->capacity) >
 		state->capacity / 8)
 		state->capacity = Max(capacity, 1);
 }
 
-/* Is this at least the key's n-th request?  If not, it is counted. */
+/*
+ * Has the key been requested admit_after times, this request included?  If not,
+ * the request is added to its history.
+ */
 bool
 lruk_admits(const Policy *policy, uint32 hash, int admit_after)
 {
@@ -356,7 +376,7 @@ lruk_note_miss(const Policy *policy, uint32 hash)
 							current_tick(policy) % PG_UINT16_MAX + 1);
 	}
 
-	/* Give more room to the level that let this key go too soon. */
+	/* If this key was only just evicted, enlarge the level that evicted it. */
 	for (Level level = LEVEL_FIRST; level <= LEVEL_SECOND; level++)
 	{
 		uint16 *cell = just_evicted_cell(policy, level, rehashed);
@@ -383,7 +403,9 @@ lruk_enqueue(const Policy *policy, uint32 hash, Level level)
 		level == LEVEL_NEGATIVE ? &policy->negatives : &policy->newcomers;
 	RingState *state = ring->state;
 
-	/* While nothing needs evicting, newcomers move on with no contest. */
+	Assert(level == LEVEL_FIRST || level == LEVEL_NEGATIVE);
+
+	/* While nothing needs evicting, the oldest are promoted unconditionally. */
 	while (level == LEVEL_FIRST && newcomers_full(policy))
 	{
 		Slot *slot = pop_newcomer(policy);
@@ -391,6 +413,7 @@ lruk_enqueue(const Policy *policy, uint32 hash, Level level)
 		if (slot)
 			promote(slot);
 	}
+	Assert(state->length < ring->size);
 	ring->hashes[(state->head + state->length++) % ring->size] = hash;
 }
 
@@ -406,27 +429,30 @@ lruk_oldest_negative(const Policy *policy)
 	return ring_oldest(policy, &policy->negatives, LEVEL_NEGATIVE);
 }
 
-/* The caller must remove the victim.  NULL if only negative entries remain. */
+/*
+ * The caller must remove the victim.  Returns NULL if only negative and pinned
+ * entries remain.
+ */
 Slot *
 lruk_choose_victim(const Policy *policy)
 {
-	Contest contest = {0};
+	Candidates best = {0};
 	Slot *newcomer = NULL;
 
-	sample_second_level(policy, &contest);
-	if (newcomers_full(policy) || !contest.slots[0])
+	sample_second_level(policy, &best);
+	if (newcomers_full(policy) || !best.slots[0])
 		newcomer = pop_newcomer(policy);
 
 	if (newcomer)
 	{
-		/* Counting its age double keeps a loop from flushing the cache. */
-		compete(&contest, newcomer, current_tick(policy), 2);
-		if (contest.slots[0] != newcomer)
+		/* Count its age double, or a cyclic scan would flush the cache. */
+		consider_victim(&best, newcomer, current_tick(policy), 2);
+		if (best.slots[0] != newcomer)
 			promote(newcomer);
 	}
-	if (contest.slots[1])
-		policy->state->runner_up = slot_link(contest.slots[1]).hash;
-	return contest.slots[0];
+	if (best.slots[1])
+		policy->state->runner_up = slot_link(best.slots[1]).hash;
+	return best.slots[0];
 }
 
 /* Keep the history of an entry that is about to be removed. */
@@ -435,6 +461,8 @@ lruk_remember(const Policy *policy, Slot *slot)
 {
 	Link link = slot_link(slot);
 	uint64 rehashed = rehash(link.hash);
+
+	Assert(link.chunk != 0);
 
 	/* A flood of absent keys must not push real ones out of the history. */
 	if (link.level > LEVEL_SECOND)

@@ -2,7 +2,8 @@
  * lruk.h
  *		The eviction policy of a store partition.
  *
- * The caller serializes everything but lruk_touch().
+ * The partition's lock, held exclusively, guards all shared state here.  Only
+ * lruk_touch() runs without it: it reads the clock, and writes one slot.
  */
 #ifndef CACHETHRU_LRUK_H
 #define CACHETHRU_LRUK_H
@@ -15,6 +16,7 @@
 /* References closer than this are one burst, and count once. */
 #define CORRELATED_TICKS 2
 
+/* A FIFO of key hashes, in a circular buffer. */
 typedef struct Ring
 {
 	uint32 *hashes;
@@ -22,14 +24,15 @@ typedef struct Ring
 	struct RingState *state;
 } Ring;
 
+/* A backend's pointers to one partition's policy. */
 typedef struct Policy
 {
 	const SlotTable *table;
 	pg_atomic_uint32 *clock; /* on a cache line of its own */
 	struct PolicyState *state;
-	uint64 *evicted;
+	uint64 *evicted; /* hash table of evicted keys' histories */
 	uint32 evicted_buckets;
-	uint16 *just_evicted[2]; /* by level */
+	uint16 *just_evicted[2]; /* by level: fingerprints of the latest victims */
 	uint32 just_evicted_size;
 	Ring newcomers;
 	Ring negatives;
@@ -47,6 +50,9 @@ extern Slot *lruk_oldest_negative(const Policy *policy);
 extern Slot *lruk_choose_victim(const Policy *policy);
 extern void lruk_remember(const Policy *policy, Slot *slot);
 
+/*
+ * A history with a reference now added, unless the last was in the same burst.
+ */
 static inline uint64
 lruk_with_reference(const Policy *policy, uint64 history)
 {
@@ -57,7 +63,11 @@ lruk_with_reference(const Policy *policy, uint64 history)
 	return history << TICK_BITS | now;
 }
 
-/* Record a hit.  Most write nothing, so a hot key's line stays shared. */
+/*
+ * Record a hit.  Most write nothing, so a hot key's cache line stays shared.
+ * If the slot has been reused meanwhile, another entry gets this history, which
+ * affects only the order of eviction.
+ */
 static inline void
 lruk_touch(const Policy *policy, Slot *slot, Link link)
 {

@@ -27,6 +27,8 @@ progress_attach(bool create)
 void
 progress_report(Phase phase, SourceId source, int64 done, int64 total)
 {
+	Assert(MyProc - ProcGlobal->allProcs < MaxBackends);
+
 	records[MyProc - ProcGlobal->allProcs] =
 		(Progress){phase, MyProcPid, source, done, Max(done, total)};
 	is_reporting = phase != PHASE_NONE;

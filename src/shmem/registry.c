@@ -3,7 +3,8 @@
  *		A number and a set of counters for each cache that is in use.
  *
  * A cache claims its record at first use after a start, and gives it up when
- * it is dropped.  The lock guards who holds each record; the rest is atomic.
+ * it is dropped.  That has two steps: it is retired, so that it gains no
+ * entries, and once they have all been removed its number is freed.
  */
 #include "postgres.h"
 
@@ -19,15 +20,18 @@
 #define MIN_CACHES 64
 #define MAX_CACHES PG_UINT16_MAX
 
-/* Read by every statement, so kept apart from the counters. */
+/*
+ * Which cache has a number.  Changes need the lock exclusively; the generation
+ * is also read without it.  Every statement reads this, so it is kept apart
+ * from the often written counters.
+ */
 typedef struct Holder
 {
-	/* Invalid if it is free; only the database while its entries are removed.
-	 */
-	SourceId source;
+	SourceId source; /* invalid if free; only the database if retired */
 	pg_atomic_uint32 generation;
 } Holder;
 
+/* A cache's statistics.  No lock guards them. */
 typedef struct Record
 {
 	pg_atomic_uint64 counters[COUNTER_COUNT];
@@ -38,7 +42,9 @@ typedef struct Record
 typedef struct Registry
 {
 	LWLock lock;
-	int ever_used; /* records from here on have never been held */
+
+	/* No number from here on has been held.  Changed only under the lock. */
+	int ever_used;
 } Registry;
 
 static Registry *registry;
@@ -68,15 +74,16 @@ registry_attach(bool create)
 }
 
 static CacheSlot
-id_of(int number)
+slot_at(int number)
 {
 	return (CacheSlot){number, pg_atomic_read_u32(&holders[number].generation)};
 }
 
-/* Needs the lock. */
 static CacheSlot
 find_holder(SourceId source)
 {
+	Assert(LWLockHeldByMe(&registry->lock));
+
 	for (int i = 0; i < registry->ever_used; i++)
 	{
 		SourceId held = holders[i].source;
@@ -84,7 +91,7 @@ find_holder(SourceId source)
 		if (!source_id_is_database(held) &&
 			(held == source ||
 			 source_id_of_database(source_id_database(held)) == source))
-			return id_of(i);
+			return slot_at(i);
 	}
 	return (CacheSlot){0};
 }
@@ -117,7 +124,7 @@ registry_holder(int number, SourceId *source)
 	LWLockAcquire(&registry->lock, LW_SHARED);
 	*source = holders[number].source;
 	if (!source_id_is_database(*source))
-		cache = id_of(number);
+		cache = slot_at(number);
 	LWLockRelease(&registry->lock);
 	return cache;
 }
@@ -130,10 +137,11 @@ clear_counters(uint16 number, Counter end)
 	pg_atomic_write_u64(&records[number].reset_time, GetCurrentTimestamp());
 }
 
-/* Needs the lock exclusively. */
 static CacheSlot
 take_free_record(SourceId source)
 {
+	Assert(LWLockHeldByMeInMode(&registry->lock, LW_EXCLUSIVE));
+
 	for (int i = 0; i < registry_capacity(); i++)
 	{
 		if (holders[i].source != InvalidSourceId)
@@ -142,7 +150,7 @@ take_free_record(SourceId source)
 		pg_atomic_fetch_add_u32(&holders[i].generation, 1);
 		registry->ever_used = Max(registry->ever_used, i + 1);
 		clear_counters(i, COUNTER_ENTRIES);
-		return id_of(i);
+		return slot_at(i);
 	}
 	return (CacheSlot){0};
 }
@@ -153,6 +161,8 @@ registry_claim(SourceId source)
 {
 	CacheSlot cache;
 
+	Assert(!source_id_is_database(source));
+
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
 	cache = find_holder(source);
 	if (cache.generation == 0)
@@ -161,11 +171,12 @@ registry_claim(SourceId source)
 	return cache;
 }
 
+/* Is it a cache, and not retired?  Takes no lock. */
 bool
 registry_is_current(CacheSlot cache)
 {
 	return cache.generation != 0 &&
-		   cache.generation == id_of(cache.number).generation;
+		   cache.generation == slot_at(cache.number).generation;
 }
 
 /*
@@ -189,10 +200,13 @@ registry_retire(CacheSlot cache)
 	return is_current;
 }
 
+/* Let a retired cache's number be used again. */
 void
 registry_free(CacheSlot cache)
 {
 	LWLockAcquire(&registry->lock, LW_EXCLUSIVE);
+	Assert(holders[cache.number].source != InvalidSourceId &&
+		   source_id_is_database(holders[cache.number].source));
 	holders[cache.number].source = InvalidSourceId;
 	LWLockRelease(&registry->lock);
 }
@@ -200,16 +214,20 @@ registry_free(CacheSlot cache)
 void
 registry_add(uint16 number, Counter counter, int64 amount)
 {
+	Assert(number < registry_capacity() && counter < COUNTER_COUNT);
+
 	pg_atomic_fetch_add_u64(&records[number].counters[counter], amount);
 }
 
 int64
 registry_read(uint16 number, Counter counter)
 {
+	Assert(number < registry_capacity() && counter < COUNTER_COUNT);
+
 	return (int64) pg_atomic_read_u64(&records[number].counters[counter]);
 }
 
-/* Replace a count of keys, and the sums that follow it, with one mean key. */
+/* Divide a count of keys, and the sums that follow it, by that count. */
 static void
 reduce_to_mean(uint16 number, Counter keys, Counter last)
 {
@@ -221,7 +239,10 @@ reduce_to_mean(uint16 number, Counter keys, Counter last)
 								count);
 }
 
-/* The entries stay, so later hits still need to know what a load costs. */
+/*
+ * Reset the statistics.  The mean cost of a load is kept: the entries stay, and
+ * time_saved needs it for their later hits.
+ */
 void
 registry_reset(uint16 number)
 {

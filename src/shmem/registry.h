@@ -34,13 +34,13 @@ typedef enum Counter
 	/* For time_saved.  Times are in microseconds. */
 	COUNTER_OVERHEAD,		 /* time that plain queries would not have taken */
 	COUNTER_MISSES_RELOADED, /* misses that a worker's load answered */
-	COUNTER_FOUND_KEYS,		 /* loaded keys that had rows, */
+	COUNTER_FOUND_KEYS,		 /* loaded keys that had rows */
 	COUNTER_FOUND_ROWS,
 	COUNTER_FOUND_TIME,
-	COUNTER_ABSENT_KEYS, /* and those that had none */
+	COUNTER_ABSENT_KEYS, /* loaded keys that had none */
 	COUNTER_ABSENT_TIME,
 
-	/* Levels, which are never reset. */
+	/* Current totals, which are never reset. */
 	COUNTER_ENTRIES,
 	COUNTER_BYTES
 } Counter;

@@ -10,7 +10,7 @@
 #include "shmem/store.h"
 
 /*
- * Begin to forget one cache, or all those of a database.
+ * Retire one cache, or all those of a database, and add them to the set.
  * release_finish() must follow.
  */
 void
@@ -28,6 +28,7 @@ release_begin(SourceId source, CacheSet *retired)
 	}
 }
 
+/* Remove the retired caches' entries in one pass, and free their numbers. */
 void
 release_finish(const CacheSet *retired)
 {

@@ -13,6 +13,7 @@
 #include "settings.h"
 #include "shmem/segment.h"
 
+/* Written once, under AddinShmemInitLock. */
 typedef struct SegmentHeader
 {
 	uint64 seed;
@@ -43,6 +44,8 @@ void *
 segment_take(Size size)
 {
 	void *taken = untaken;
+
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
 
 	if (CACHELINEALIGN(size) > segment_remaining())
 		elog(FATAL, "cachethru.memory was divided wrongly");

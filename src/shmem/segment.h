@@ -16,7 +16,10 @@ extern uint64 segment_seed;
 extern bool segment_open(void);
 extern Size segment_size(void);
 
-/* For the modules' attach functions, which must all take in a fixed order. */
+/*
+ * For the modules' attach functions.  Every process must make the same calls in
+ * the same order, to get the same addresses.
+ */
 extern void *segment_take(Size size);
 extern Size segment_remaining(void);
 extern void segment_init_lock(LWLock *lock);

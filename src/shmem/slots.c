@@ -35,6 +35,8 @@ distance(uint32 from, uint32 to, uint32 size)
 static void
 clear_to_size(const SlotTable *table, uint32 size)
 {
+	Assert(size >= MIN_SIZE && size <= table->max_size);
+
 	for (uint32 i = 0; i < size; i++)
 		write_slot(&table->slots[i], 0, 0);
 	pg_write_barrier();
@@ -65,6 +67,8 @@ slots_insert(const SlotTable *table, Link link, uint64 history)
 	uint32 size = pg_atomic_read_u32(table->size);
 	uint32 position = hash_to_range(link.hash, size);
 
+	Assert(link.chunk != 0);
+
 	while (slot_link(&table->slots[position]).word != 0)
 		position = following(position, size);
 	pg_write_barrier();
@@ -77,6 +81,8 @@ slots_remove(const SlotTable *table, Slot *slot)
 {
 	uint32 size = pg_atomic_read_u32(table->size);
 	uint32 gap = slot - table->slots;
+
+	Assert(gap < size && slot_link(slot).chunk != 0);
 
 	for (uint32 i = following(gap, size);; i = following(i, size))
 	{
@@ -96,7 +102,8 @@ slots_remove(const SlotTable *table, Slot *slot)
 }
 
 /*
- * Keep the table between an eighth and two thirds full with this many entries.
+ * Resize the table to be between an eighth and two thirds full with this many
+ * entries, which is at least as many as it has.
  * If memory for the move is lacking, the error leaves the table as it was.
  */
 void
@@ -116,9 +123,12 @@ slots_fit(const SlotTable *table, uint32 entries)
 	saved = palloc_extended(sizeof(Slot) * (entries + 1), MCXT_ALLOC_HUGE);
 	for (uint32 i = 0; i < size; i++)
 	{
-		if (slot_link(&table->slots[i]).word != 0)
-			saved[count++] = table->slots[i];
+		if (slot_link(&table->slots[i]).word == 0)
+			continue;
+		Assert(count < entries);
+		saved[count++] = table->slots[i];
 	}
+	Assert(count < new_size);
 	clear_to_size(table, new_size);
 	for (uint32 i = 0; i < count; i++)
 		slots_insert(table, slot_link(&saved[i]),

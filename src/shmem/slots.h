@@ -3,9 +3,9 @@
  *		The index of a store partition: a hash table that readers probe with
  *		no lock.
  *
- * The caller serializes everything that is not inline here.  A reader may miss
- * a slot that is being moved, which costs it a second look; it never finds a
- * slot that was removed before it started.
+ * Changes need the partition's lock exclusively; the inline functions here need
+ * none.  A reader may miss a slot that is being moved, and then has to probe
+ * again; it never finds a slot that was removed before it started.
  */
 #ifndef CACHETHRU_SLOTS_H
 #define CACHETHRU_SLOTS_H
@@ -15,6 +15,7 @@
 #include "shmem/arena.h"
 #include "shmem/hash.h"
 
+/* Which part of the eviction policy an entry is in; see lruk.c. */
 typedef enum Level
 {
 	LEVEL_FIRST,	/* new, and waiting in the FIFO */
@@ -23,7 +24,10 @@ typedef enum Level
 	LEVEL_PINNED	/* never evicted */
 } Level;
 
-/* What a slot says, as one atomic word.  An empty slot is zero. */
+/*
+ * Where a slot's entry is and how it stands for eviction, as one atomic word.
+ * An empty slot is zero.
+ */
 typedef union Link
 {
 	uint64 word;
@@ -36,13 +40,15 @@ typedef union Link
 	};
 } Link;
 
+/* Readers update link.reads and the history with no lock; see lruk_touch(). */
 typedef struct Slot
 {
 	pg_atomic_uint64 link;
 
 	/*
-	 * Here and not in the entry, so that eviction samples a few cache lines,
-	 * and a late write by a reader cannot damage a value.
+	 * The times of the entry's last references.  They are here and not in the
+	 * entry so that eviction samples only a few cache lines, and so that a
+	 * reader's late write cannot damage a value.
 	 */
 	pg_atomic_uint64 history;
 } Slot;

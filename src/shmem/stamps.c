@@ -9,9 +9,12 @@
  *
  * Words are found by hashing, so writers need no registry of what is cached.
  * Things that share a word only invalidate each other.  That matters little
- * for a key, but a whole cache would be emptied by every write to a stranger.
- * So the coarse words are kept apart: those of relations lie in the order of
- * their OIDs, and any other is claimed by the first hash that needs it.
+ * for a key, but a word that covers a whole cache or relation (a "coarse" word)
+ * must not be stamped by unrelated writes.  So those have arrays of their own.
+ * Relations' words lie in the order of their OIDs, and any other is claimed by
+ * the first hash that needs it.
+ *
+ * No lock guards anything here: every shared field is an atomic.
  */
 #include "postgres.h"
 
@@ -39,12 +42,16 @@
 #define MAX_XID (PG_UINT64_MAX >> STAMP_NEWEST_SHIFT)
 #define WIDE UINT64CONST(1)
 
-/* A span this long stands for "since the beginning of time". */
+/*
+ * A word's span is the distance from its newest member to its oldest.  This
+ * one, the largest, makes every older transaction a member.
+ */
 #define MAX_SPAN ((UINT64CONST(1) << (STAMP_NEWEST_SHIFT - 1)) - 1)
 
 /* How far ahead of the word being stamped to prefetch. */
 #define PREFETCH_DISTANCE 8
 
+/* A word, decoded. */
 typedef struct Members
 {
 	uint64 oldest;
@@ -55,8 +62,8 @@ typedef struct Members
 typedef struct StampState
 {
 	pg_atomic_uint64 floor; /* older transactions may have lost their stamps */
-	pg_atomic_uint64 newest_prepared_ddl;
-	pg_atomic_uint32 prepared_ddl_in_flight;
+	pg_atomic_uint64 newest_prepared_ddl; /* xid of the last to prepare DDL */
+	pg_atomic_uint32 prepared_ddl_committing; /* COMMIT PREPAREDs under way */
 } StampState;
 
 /* Advances whenever DDL starts or finishes committing, anywhere. */
@@ -71,8 +78,8 @@ static uint32 key_word_count;
 static uint32 claimed_word_count;
 static uint32 relation_word_count;
 static StampWord *coarse_words;
-static pg_atomic_uint64 *claimants;		/* one for each claimed word */
-static pg_atomic_uint32 *ddl_in_flight; /* one for each coarse word */
+static pg_atomic_uint64 *claimants;		 /* one for each claimed word */
+static pg_atomic_uint32 *ddl_committing; /* one for each coarse word */
 static Size memory;
 
 static void *
@@ -103,7 +110,7 @@ stamps_attach(bool create)
 	coarse_words = &stamps_all_words[key_word_count];
 	claimants =
 		take_zeroed(sizeof(pg_atomic_uint64) * claimed_word_count, create);
-	ddl_in_flight =
+	ddl_committing =
 		take_zeroed(sizeof(pg_atomic_uint32) * coarse_count, create);
 }
 
@@ -113,11 +120,16 @@ stamps_memory(void)
 	return memory;
 }
 
-/* The word "neighbour" places, a few hundred at most, after a hash's own. */
+/*
+ * The key word that lies "neighbour" places after the hash's own.  Nearby keys
+ * use this to share cache lines.
+ */
 StampWord *
 stamp_key_word(uint64 hash, uint32 neighbour)
 {
 	uint32 index = hash_to_range(hash >> 32, key_word_count) + neighbour;
+
+	Assert(neighbour < key_word_count);
 
 	return &stamps_all_words[index < key_word_count ? index :
 													  index - key_word_count];
@@ -165,6 +177,8 @@ static uint64
 encode(Members members)
 {
 	uint64 span = Min(members.newest - members.oldest, MAX_SPAN);
+
+	Assert(members.oldest <= members.newest);
 
 	return members.newest << STAMP_NEWEST_SHIFT | span << 1 |
 		   (members.wide || span == MAX_SPAN ? WIDE : 0);
@@ -218,6 +232,8 @@ stamp_members_finished(uint64 word, const SnapshotBounds *bounds,
 {
 	Members members = decode(word);
 
+	Assert(!stamp_is_before(word, bounds));
+
 	/* A snapshot leaves out our own xid, and from recovery it has no xip. */
 	if (members.newest >= bounds->xmax || snapshot->takenDuringRecovery ||
 		(own_xid() != 0 && is_member(&members, own_xid())))
@@ -230,7 +246,10 @@ stamp_members_finished(uint64 word, const SnapshotBounds *bounds,
 	return true;
 }
 
-/* Add the members of a word that a snapshot shows as running. */
+/*
+ * Add to "kept" the old members that a snapshot shows as running.  Only
+ * finished ones may be dropped (invariant 2).
+ */
 static void
 keep_running(Members *kept, Members old, Snapshot snapshot)
 {
@@ -258,7 +277,10 @@ keep_running(Members *kept, Members old, Snapshot snapshot)
 		add_member(kept, old.oldest);
 }
 
-/* Make this transaction a member of these words. */
+/*
+ * Make this transaction a member of these words.  Call it before the commit is
+ * visible (invariant 1).
+ */
 void
 stamp_words(StampWord *const *words, int count)
 {
@@ -267,7 +289,10 @@ stamp_words(StampWord *const *words, int count)
 	uint64 me = own_xid();
 	uint64 known_finished = Min(widen(RecentXmin, me), me);
 
-	/* It wrote only to a foreign partition.  A zero would erase the words. */
+	/*
+	 * A transaction that wrote only to a foreign partition has no xid. Stamping
+	 * with zero would erase the words.
+	 */
 	if (me == 0)
 		return;
 
@@ -291,14 +316,16 @@ stamp_words(StampWord *const *words, int count)
 			keep_running(&kept, old, running);
 		} while (
 			!pg_atomic_compare_exchange_u64(words[i], &word, encode(kept)));
+		Assert(is_member(&kept, me));
 	}
 }
 
 /*
- * A transaction that was prepared before a restart or promotion has stamped
- * nothing here.  Any moment after recovery gives a safe floor, and an early one
- * holds the caches off least: this is called as each transaction ends, which
- * includes the one that opens a session.
+ * Set the floor, if it is not set yet (invariant 8).  A transaction that was
+ * prepared before a restart or promotion has stamped nothing here.  The next
+ * xid at any moment after recovery is a safe floor, and the earlier it is
+ * taken, the sooner the caches can be used.  So this is called as each
+ * transaction ends, including the one that opens a session.
  */
 void
 stamps_set_floor(void)
@@ -312,13 +339,26 @@ stamps_set_floor(void)
 		U64FromFullTransactionId(ReadNextFullTransactionId()));
 }
 
-/* Has every transaction that this snapshot could disagree about stamped? */
+/*
+ * Can a snapshot rely on the words?  Not if it is older than the floor
+ * (invariant 8), or if its xids are too large for a word.
+ */
 bool
 stamps_cover(const SnapshotBounds *bounds)
 {
 	stamps_set_floor();
 	return bounds->xmin >= pg_atomic_read_u64(&state->floor) &&
 		   bounds->xmax < MAX_XID;
+}
+
+/* How many transactions are committing DDL that stamps this coarse word. */
+static inline pg_atomic_uint32 *
+ddl_counter(const StampWord *word)
+{
+	Assert(word >= coarse_words &&
+		   word < coarse_words + claimed_word_count + relation_word_count);
+
+	return &ddl_committing[word - coarse_words];
 }
 
 /* Make statements that are under way read their DDL words again. */
@@ -329,33 +369,38 @@ stamps_note_ddl_activity(void)
 }
 
 /*
- * DDL becomes visible before its invalidation messages go out.  It is "in
- * flight" from before its stamps until after those messages.
+ * DDL becomes visible before its invalidation messages go out.  So it counts as
+ * committing from before it stamps until after those messages, and readers do
+ * not use the cache meanwhile (invariant 6).
  */
 void
 stamps_begin_ddl(StampWord *const *words, int count)
 {
 	for (int i = 0; i < count; i++)
-		pg_atomic_fetch_add_u32(&ddl_in_flight[words[i] - coarse_words], 1);
+		pg_atomic_fetch_add_u32(ddl_counter(words[i]), 1);
 }
 
 void
 stamps_end_ddl(StampWord *const *words, int count)
 {
 	for (int i = 0; i < count; i++)
-		pg_atomic_fetch_sub_u32(&ddl_in_flight[words[i] - coarse_words], 1);
+	{
+		Assert(pg_atomic_read_u32(ddl_counter(words[i])) > 0);
+		pg_atomic_fetch_sub_u32(ddl_counter(words[i]), 1);
+	}
 	stamps_note_ddl_activity();
 }
 
-/* Call this after reading the word. */
+/* May DDL on this word have messages still to send?  Read the word first. */
 bool
 stamps_ddl_in_flight(const StampWord *word)
 {
 	pg_read_barrier();
-	return pg_atomic_read_u32(&ddl_in_flight[word - coarse_words]) != 0 ||
-		   pg_atomic_read_u32(&state->prepared_ddl_in_flight) != 0;
+	return pg_atomic_read_u32(ddl_counter(word)) != 0 ||
+		   pg_atomic_read_u32(&state->prepared_ddl_committing) != 0;
 }
 
+/* This transaction has done DDL, and is being prepared. */
 void
 stamps_note_prepared_ddl(void)
 {
@@ -380,13 +425,15 @@ stamps_begin_prepared_ddl(void)
 	if (oldest >= pg_atomic_read_u64(&state->floor) &&
 		oldest > pg_atomic_read_u64(&state->newest_prepared_ddl))
 		return false;
-	pg_atomic_fetch_add_u32(&state->prepared_ddl_in_flight, 1);
+	pg_atomic_fetch_add_u32(&state->prepared_ddl_committing, 1);
 	return true;
 }
 
 void
 stamps_end_prepared_ddl(void)
 {
-	pg_atomic_fetch_sub_u32(&state->prepared_ddl_in_flight, 1);
+	Assert(pg_atomic_read_u32(&state->prepared_ddl_committing) > 0);
+
+	pg_atomic_fetch_sub_u32(&state->prepared_ddl_committing, 1);
 	stamps_note_ddl_activity();
 }

@@ -44,7 +44,7 @@ extern void stamps_note_prepared_ddl(void);
 extern bool stamps_begin_prepared_ddl(void);
 extern void stamps_end_prepared_ddl(void);
 
-/* An entry names words by their place among all of them. */
+/* An entry refers to a word by its index in this array. */
 extern StampWord *stamps_all_words;
 
 static inline uint32
@@ -59,16 +59,17 @@ stamp_word_at(uint32 number)
 	return &stamps_all_words[number];
 }
 
-/*
- * Is every writer of this word older than all that the snapshot sees running?
- */
+/* Is every member of this word older than the snapshot's xmin? */
 static inline bool
 stamp_is_before(uint64 word, const SnapshotBounds *bounds)
 {
 	return word >> STAMP_NEWEST_SHIFT < bounds->xmin;
 }
 
-/* Does the snapshot see every writer of this word as finished? */
+/*
+ * Does the snapshot see every writer of this word as finished?  Checking the
+ * members is enough (invariant 2).
+ */
 static inline bool
 stamp_is_settled(uint64 word, const SnapshotBounds *bounds, Snapshot snapshot)
 {

@@ -46,7 +46,7 @@ attach_memory(void)
 	jobs_attach(is_new);
 	progress_attach(is_new);
 
-	/* It takes all that is left. */
+	/* The store must be last: it takes all that is left. */
 	store_attach(is_new);
 	LWLockRelease(AddinShmemInitLock);
 

@@ -8,7 +8,8 @@
  * An entry is never changed in place.  To remove one, a writer unlinks it,
  * advances the version that its hash falls on, and only then frees it.  So a
  * reader that sees the same version before its probe and after its copy has
- * copied a live entry.  Until then it must not interpret what it copied.
+ * copied a live entry.  Until then it must not interpret what it copied
+ * (invariant 11), nor assert anything about it.
  */
 #include "postgres.h"
 
@@ -51,21 +52,27 @@
 StaticAssertDecl(sizeof(EntryHeader) <= ARENA_CONTIGUOUS_PREFIX,
 				 "an entry's header must be in its first piece");
 
-typedef struct Share
+typedef struct LevelUsage
 {
 	uint32 entries;
 	Size bytes;
-} Share;
+} LevelUsage;
 
+/*
+ * The lock guards these fields, and the partition's index, arena and policy.
+ * It is also held exclusively to advance a version.  No other lock is taken
+ * while it is held.
+ */
 typedef struct PartitionState
 {
-	LWLock lock; /* guards the partition's index, arena, policy and these */
+	LWLock lock;
 	uint32 entries;
-	uint32 changes;
-	Share negatives;
-	Share pinned;
+	uint32 changes; /* insertions and removals so far */
+	LevelUsage negatives;
+	LevelUsage pinned;
 } PartitionState;
 
+/* A backend's pointers to one partition, which never change. */
 typedef struct Partition
 {
 	pg_atomic_uint32 *versions;
@@ -79,7 +86,10 @@ typedef struct Partition
 static Partition partitions[MAX_PARTITIONS];
 static uint32 partition_count; /* a power of two */
 static uint32 max_entries;
-static pg_atomic_uint32 *total_entries;
+static pg_atomic_uint32 *total_entries; /* of all partitions; no lock */
+
+#define AssertPartitionLocked(partition) \
+	Assert(LWLockHeldByMeInMode(&(partition)->state->lock, LW_EXCLUSIVE))
 
 static uint32
 choose_partition_count(void)
@@ -99,7 +109,7 @@ attach_partition(Partition *partition, Size size, bool create)
 	uint32 share = max_entries / partition_count;
 	Size arena_bytes;
 
-	/* Hashing is uneven, and it is the total that is capped. */
+	/* Only the total is capped exactly; allow for uneven hashing. */
 	partition->max_entries =
 		partition_count == 1 ? share : share + share / 64 + 256;
 
@@ -132,6 +142,7 @@ store_attach(bool create)
 	else
 		max_entries = segment_size() / DEFAULT_BYTES_PER_ENTRY;
 	partition_count = choose_partition_count();
+	Assert(partition_count <= MAX_PARTITIONS);
 
 	total_entries = segment_take(sizeof(pg_atomic_uint32));
 	if (create)
@@ -161,14 +172,17 @@ version_of(const Partition *partition, uint32 hash)
 	return &partition->versions[hash % VERSIONS];
 }
 
-/* Every allocation has room for it, so this is in bounds even once freed. */
+/*
+ * Every allocation's first piece has room for the header, so this is within the
+ * arena even if the chunk has been freed.
+ */
 static inline const EntryHeader *
 header_at(const Partition *partition, Chunk chunk)
 {
 	return (const EntryHeader *) &partition->arena.base[chunk + 1];
 }
 
-/* Three lines hold a typical entry; a longer one streams. */
+/* Three cache lines hold a typical entry; the hardware prefetches the rest. */
 static inline void
 prefetch_entry(const Partition *partition, Chunk chunk)
 {
@@ -179,7 +193,10 @@ prefetch_entry(const Partition *partition, Chunk chunk)
 	__builtin_prefetch(entry + 128);
 }
 
-/* A batch calls these two in turn for all its keys, to overlap the waits. */
+/*
+ * A batch of lookups calls this for all its keys, and then
+ * store_prefetch_entry(), so that their memory accesses overlap.
+ */
 void
 store_prefetch_slot(uint64 hash)
 {
@@ -200,6 +217,7 @@ store_prefetch_entry(uint64 hash)
 		prefetch_entry(partition, link.chunk);
 }
 
+/* For a key that is not all in its entry's first piece. */
 static pg_noinline bool
 split_key_matches(const Partition *partition, Chunk chunk, const StoreKey *key)
 {
@@ -230,11 +248,16 @@ key_matches(const Partition *partition, Chunk chunk, const StoreKey *key)
 	return memcmp(bytes, key->bytes, key->size) == 0;
 }
 
+/*
+ * Without the lock, the result is valid only if the version is then unchanged.
+ */
 static pg_attribute_always_inline Slot *
 find_key(const Partition *partition, const StoreKey *key, Link *link)
 {
 	SlotProbe probe = slots_probe(&partition->table, slot_hash(key->hash));
 	Slot *slot;
+
+	Assert(key->size <= MAX_KEY_SIZE);
 
 	while ((slot = slots_next(&partition->table, &probe, link)) != NULL)
 	{
@@ -246,8 +269,9 @@ find_key(const Partition *partition, const StoreKey *key, Link *link)
 	return slot;
 }
 
+/* Was all that has been read from the entry valid?  (invariant 11) */
 static inline bool
-is_still_there(const EntryRef *entry)
+version_is_unchanged(const EntryRef *entry)
 {
 	pg_read_barrier();
 	return pg_atomic_read_u32(entry->version) == entry->version_seen;
@@ -270,7 +294,7 @@ store_find(const StoreKey *key, EntryRef *entry)
 		return false;
 	entry->link = link;
 	entry->header = *header_at(partition, link.chunk);
-	return is_still_there(entry);
+	return version_is_unchanged(entry);
 }
 
 /*
@@ -285,14 +309,20 @@ store_copy_section(const EntryRef *entry, Section section, Size margin)
 	Size offset = entry_section_offset(&entry->header, section);
 	char *copy = palloc(margin + size);
 	const void *bytes = arena_peek(arena, entry->link.chunk, offset, size);
+
+	Assert(section < SECTION_COUNT);
+
 	if (likely(bytes))
 		memcpy(copy + margin, bytes, size);
 	else if (!arena_read(arena, entry->link.chunk, offset, copy + margin, size))
 		return NULL;
-	return is_still_there(entry) ? copy : NULL;
+	return version_is_unchanged(entry) ? copy : NULL;
 }
 
-/* Waits out any change to the key's partition, and counts those so far. */
+/*
+ * How many changes the key's partition has had.  Waits for one that is under
+ * way, so that a reader can tell if one may have made store_find() miss.
+ */
 uint32
 store_count_changes(const StoreKey *key)
 {
@@ -311,23 +341,29 @@ store_touch(const EntryRef *entry)
 	lruk_touch(&entry->partition->policy, entry->slot, entry->link);
 }
 
-/* Count an entry in (+1) or out (-1).  Needs the lock, as do all below. */
+/* Count an entry in (+1) or out (-1). */
 static void
 account(const Partition *partition, Link link, int sign)
 {
 	uint16 number = header_at(partition, link.chunk)->cache_number;
 	int64 bytes = sign * (int64) arena_footprint(&partition->arena, link.chunk);
 
+	AssertPartitionLocked(partition);
+	Assert(sign > 0 ? partition->state->entries < partition->max_entries :
+					  partition->state->entries > 0);
+
 	partition->state->entries += sign;
 	partition->state->changes++;
 	if (link.level > LEVEL_SECOND)
 	{
-		Share *share = link.level == LEVEL_NEGATIVE ?
-						   &partition->state->negatives :
-						   &partition->state->pinned;
+		LevelUsage *usage = link.level == LEVEL_NEGATIVE ?
+								&partition->state->negatives :
+								&partition->state->pinned;
 
-		share->entries += sign;
-		share->bytes += bytes;
+		Assert(sign > 0 ||
+			   (usage->entries > 0 && usage->bytes >= (Size) -bytes));
+		usage->entries += sign;
+		usage->bytes += bytes;
 	}
 	registry_add(number, COUNTER_ENTRIES, sign);
 	registry_add(number, COUNTER_BYTES, bytes);
@@ -338,11 +374,14 @@ remove_entry(const Partition *partition, Slot *slot)
 {
 	Link link = slot_link(slot);
 
+	AssertPartitionLocked(partition);
+	Assert(link.chunk != 0);
+
 	account(partition, link, -1);
 	pg_atomic_fetch_sub_u32(total_entries, 1);
 	slots_remove(&partition->table, slot);
 
-	/* This is a full barrier, between the unlinking and the freeing. */
+	/* A full barrier between unlinking and freeing (invariant 11). */
 	pg_atomic_fetch_add_u32(version_of(partition, link.hash), 1);
 	arena_free(&partition->arena, link.chunk);
 }
@@ -350,6 +389,9 @@ remove_entry(const Partition *partition, Slot *slot)
 static void
 evict(const Partition *partition, Slot *slot)
 {
+	AssertPartitionLocked(partition);
+	Assert(slot_link(slot).level != LEVEL_PINNED);
+
 	registry_add(header_at(partition, slot_link(slot).chunk)->cache_number,
 				 COUNTER_EVICTIONS, 1);
 	lruk_remember(&partition->policy, slot);
@@ -363,6 +405,8 @@ evict_one(const Partition *partition)
 	Slot *negative = lruk_oldest_negative(&partition->policy);
 	Slot *victim = NULL;
 
+	AssertPartitionLocked(partition);
+
 	if (!negative ||
 		!entry_has_expired(header_at(partition, slot_link(negative).chunk)))
 		victim = lruk_choose_victim(&partition->policy);
@@ -373,12 +417,14 @@ evict_one(const Partition *partition)
 	return victim != NULL;
 }
 
-/* Negative entries make room among themselves once they have their share. */
+/* Once negative entries have their share, a new one evicts the oldest. */
 static void
 limit_negatives(const Partition *partition, Size size)
 {
 	Size share = arena_size(&partition->arena) / NEGATIVE_MEMORY_DIVISOR;
 	Slot *oldest;
+
+	AssertPartitionLocked(partition);
 
 	while ((oldest = lruk_oldest_negative(&partition->policy)) != NULL &&
 		   (lruk_negatives_full(&partition->policy) ||
@@ -386,11 +432,13 @@ limit_negatives(const Partition *partition, Size size)
 		evict(partition, oldest);
 }
 
-/* Take one of the max_entries places. */
+/* Count one more entry towards max_entries, unless that has been reached. */
 static bool
-reserve_place(const Partition *partition)
+reserve_entry(const Partition *partition)
 {
 	uint32 total = pg_atomic_read_u32(total_entries);
+
+	AssertPartitionLocked(partition);
 
 	while (total < max_entries &&
 		   partition->state->entries < partition->max_entries)
@@ -402,7 +450,8 @@ reserve_place(const Partition *partition)
 }
 
 /*
- * Evict, if allowed, until there is a place and memory.  Zero if there is not.
+ * Reserve an entry and allocate its memory, evicting if that is needed and
+ * allowed.  Returns zero if there is no room.
  */
 static Chunk
 make_room(const Partition *partition, Size size, bool may_evict)
@@ -411,7 +460,9 @@ make_room(const Partition *partition, Size size, bool may_evict)
 	Size slack = arena_size(arena) / SLACK_DIVISOR;
 	Chunk chunk;
 
-	while (!reserve_place(partition))
+	AssertPartitionLocked(partition);
+
+	while (!reserve_entry(partition))
 	{
 		if (!may_evict || !evict_one(partition))
 			return 0;
@@ -426,10 +477,13 @@ make_room(const Partition *partition, Size size, bool may_evict)
 	return chunk;
 }
 
+/* Tell the policy how many entries would fit, at their present mean size. */
 static void
 estimate_capacity(const Partition *partition)
 {
 	Size used = arena_used(&partition->arena);
+
+	AssertPartitionLocked(partition);
 
 	if (used > 0)
 		lruk_set_capacity(&partition->policy,
@@ -442,7 +496,9 @@ static Level
 choose_level(const Partition *partition, const EntryHeader *header,
 			 bool is_pinned)
 {
-	const Share *pinned = &partition->state->pinned;
+	const LevelUsage *pinned = &partition->state->pinned;
+
+	AssertPartitionLocked(partition);
 
 	if (is_pinned &&
 		pinned->entries < partition->max_entries / PINNED_DIVISOR &&
@@ -457,6 +513,9 @@ write_entry(const Partition *partition, Chunk chunk, const StoreKey *key,
 {
 	const Arena *arena = &partition->arena;
 
+	AssertPartitionLocked(partition);
+	Assert(header->key_size == key->size);
+
 	arena_write(arena, chunk, 0, header, sizeof(EntryHeader));
 	arena_write(arena, chunk, sizeof(EntryHeader), key->bytes, key->size);
 	for (Section section = 0; section < SECTION_COUNT; section++)
@@ -470,7 +529,7 @@ is_same_load(const EntryHeader *a, const EntryHeader *b)
 	return a->digest == b->digest && a->loaded_at == b->loaded_at;
 }
 
-/* A slow load must not undo a quicker one that started later. */
+/* A slow load must not overwrite the result of one that started later. */
 static bool
 may_replace(const EntryHeader *old, const EntryHeader *new, PutRules rules)
 {
@@ -493,6 +552,8 @@ put_locked(const Partition *partition, const StoreKey *key,
 	Slot *replaced;
 	Link old;
 
+	AssertPartitionLocked(partition);
+
 	/* The only step that can fail comes before any change. */
 	slots_fit(&partition->table, partition->state->entries + 1);
 
@@ -513,7 +574,7 @@ put_locked(const Partition *partition, const StoreKey *key,
 			  !lruk_admits(policy, link.hash, rules.admit_after)))
 		return STORE_DECLINED;
 
-	/* Being invalidated or reloaded is no reason to lose one's rank. */
+	/* An entry that replaces another keeps its history, and skips the FIFO. */
 	link.level = choose_level(partition, header, rules.is_pinned);
 	if (link.level == LEVEL_FIRST && was_ranked)
 	{
@@ -559,6 +620,7 @@ store_put(const StoreKey *key, EntryHeader header,
 	header.key_size = key->size;
 	header.cache_number = key->cache.number;
 
+	Assert(header.extra_size == 0 || sections[SECTION_EXTRA] != NULL);
 	LWLockAcquire(&partition->state->lock, LW_EXCLUSIVE);
 	if (registry_is_current(key->cache))
 		result = put_locked(partition, key, &header, sections, rules);
@@ -582,14 +644,16 @@ store_remove(const StoreKey *key, uint64 loaded_at)
 }
 
 /*
- * Needs the lock.  Returns NULL unless the slot has an entry of this cache. The
- * copy's hash has only the bits that the store uses.
+ * Returns NULL unless the slot has an entry of this cache.  The copy's hash has
+ * only the bits that the store uses.
  */
 static StoreKey *
 copy_key(const Partition *partition, Link link, CacheSlot cache)
 {
 	const EntryHeader *header = header_at(partition, link.chunk);
 	StoreKey *key;
+
+	Assert(LWLockHeldByMe(&partition->state->lock));
 
 	if (!link.chunk || header->cache_number != cache.number ||
 		!registry_is_current(cache))

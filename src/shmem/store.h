@@ -11,7 +11,7 @@
 #include "shmem/cacheset.h"
 #include "shmem/slots.h"
 
-/* 4 kB of a caller's own, and room for lengths and a variant. */
+/* 4 kB of key values, and room for their lengths and a variant. */
 #define MAX_KEY_SIZE (4096 + 128)
 
 typedef struct StoreKey
@@ -58,7 +58,10 @@ typedef struct EntryHeader
 	uint16 has_one_row : 1;
 } EntryHeader;
 
-/* An entry that was found.  Nothing pins it, so reading it can fail. */
+/*
+ * An entry that store_find() found, with a checked copy of its header.  Nothing
+ * keeps the entry from being removed, so copying its sections can fail.
+ */
 typedef struct EntryRef
 {
 	EntryHeader header;
@@ -69,19 +72,20 @@ typedef struct EntryRef
 	uint32 version_seen;
 } EntryRef;
 
+/* Options for store_put(). */
 typedef struct PutRules
 {
 	uint8 admit_after; /* store a new key only from this request on */
 	bool must_not_evict;
-	bool is_pinned;
+	bool is_pinned;		/* never evict it, if the pinned share allows */
 	bool is_hot;		/* as if it had been read K times already */
-	bool only_replaces; /* the same load, with other sections */
+	bool only_replaces; /* only update the same load's entry */
 } PutRules;
 
 typedef enum StoreResult
 {
 	STORE_DONE,
-	STORE_DECLINED,
+	STORE_DECLINED, /* by the rules, a newer entry, or a dropped cache */
 	STORE_FULL
 } StoreResult;
 

@@ -8,6 +8,7 @@
 #include "access/tableam.h"
 #include "optimizer/plancat.h"
 #include "storage/ipc.h"
+#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -34,12 +35,15 @@ typedef struct Build
 	int64 expected_rows;
 	int64 rows;
 	int64 unseen_rows; /* by our own snapshot */
-	bool is_done;
+	bool is_done;	   /* there is no need to try again */
 } Build;
 
-/* Writers queue behind DDL that waits for us, so DDL must not wait for us. */
+/*
+ * Is any process waiting for a lock on a table that we scan?  That is probably
+ * DDL waiting for us, and writers would queue behind it, so the build gives up.
+ */
 static bool
-is_in_the_way(const Build *build)
+is_blocking_others(const Build *build)
 {
 	for (int i = 0; i < MaxBackends; i++)
 	{
@@ -52,7 +56,10 @@ is_in_the_way(const Build *build)
 	return false;
 }
 
-/* Reads uncommitted and recently dead rows too.  False if it had to give up. */
+/*
+ * Add the keys of one table or partition, including those of uncommitted and
+ * recently dead rows (invariant 12).  Returns false if it had to give up.
+ */
 static bool
 scan_leaf(Build *build, Oid relid, MemoryContext row_context)
 {
@@ -64,6 +71,8 @@ scan_leaf(Build *build, Oid relid, MemoryContext row_context)
 	bool may_go_on = key != NULL;
 	SnapshotData snapshot;
 	TableScanDesc scan;
+
+	Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
 
 	InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
 	scan = table_beginscan(table, &snapshot, 0, NULL);
@@ -86,7 +95,7 @@ scan_leaf(Build *build, Oid relid, MemoryContext row_context)
 		CHECK_FOR_INTERRUPTS();
 		progress_report(PHASE_BUILDING_FILTER, build->job->source, build->rows,
 						build->expected_rows);
-		may_go_on &= !is_in_the_way(build);
+		may_go_on &= !is_blocking_others(build);
 	}
 	table_endscan(scan);
 	ExecDropSingleTupleTableSlot(row);
@@ -152,7 +161,10 @@ run_build(void *argument)
 	Reader *reader;
 	Label *label;
 
-	/* This runs as a superuser, so make sure first that it is no view. */
+	/*
+	 * This runs as a superuser, and must not run a view's code (invariant 14).
+	 * So check the label first: only a table can have a filter.
+	 */
 	reader_lock(source_id_relation(job->source));
 	label = label_read(source_id_relation(job->source));
 	reader = label && label->options.bloom ?
@@ -185,7 +197,7 @@ run_build(void *argument)
 }
 
 static void
-abandon(int code, Datum argument)
+abandon_at_exit(int code, Datum argument)
 {
 	LWLockReleaseAll();
 	filter_abandon(((const Build *) DatumGetPointer(argument))->job->cache);
@@ -197,13 +209,16 @@ build_filter(const Job *job)
 	static Build build;
 	ErrorData *error;
 
+	Assert(job->kind == JOB_FILTER);
+
 	build.job = job;
-	before_shmem_exit(abandon, PointerGetDatum(&build));
+	before_shmem_exit(abandon_at_exit, PointerGetDatum(&build));
 
 	error = worker_transact(run_build, &build, 0);
 
 	/*
-	 * After any other error, the next reader who wants the filter asks again.
+	 * Retry after a lock conflict.  After any other error, the next reader who
+	 * wants the filter asks again.
 	 */
 	return error ? error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE :
 				   build.is_done;

@@ -39,7 +39,7 @@ typedef struct Launched
 	BackgroundWorkerHandle *handle;
 } Launched;
 
-/* Each is part of the one before. */
+/* Each is a subset of the one before. */
 typedef enum DatabaseSet
 {
 	DATABASES_ALL,
@@ -87,6 +87,8 @@ list_databases(DatabaseSet set)
 	TableScanDesc scan;
 	HeapTuple tuple;
 
+	Assert(!IsTransactionOrTransactionBlock());
+
 	StartTransactionCommand();
 	catalog = table_open(DatabaseRelationId, AccessShareLock);
 	scan = table_beginscan_catalog(catalog, 0, NULL);
@@ -125,6 +127,8 @@ launch(WorkerSlot slot)
 		describe_process("cachethru worker", "cachethru_worker_main");
 	Launched *entry = &launched[slot.number];
 
+	Assert(slot.number >= 0 && slot.number < MAX_WORKERS);
+
 	if (entry->handle)
 		pfree(entry->handle);
 	*entry = (Launched){slot, NULL};
@@ -138,7 +142,7 @@ launch(WorkerSlot slot)
 	return false;
 }
 
-/* A worker gives up its own slot, unless it never got as far as taking it. */
+/* Release the slots of workers that exited too early to do so themselves. */
 static void
 reap_workers(void)
 {
@@ -183,13 +187,13 @@ launch_due_jobs(TimestampTz *next_due)
 	}
 }
 
-/* Returns the databases that are still to be surveyed. */
+/* Start a JOB_DISCOVER in each database.  Returns those that have to wait. */
 static List *
-launch_surveys(List *databases)
+launch_discovery(List *databases)
 {
 	while (databases != NIL)
 	{
-		Job job = {.kind = JOB_SURVEY,
+		Job job = {.kind = JOB_DISCOVER,
 				   .source = source_id_of_database(linitial_oid(databases))};
 		WorkerSlot slot;
 
@@ -201,7 +205,7 @@ launch_surveys(List *databases)
 }
 
 static void
-leave(int code, Datum argument)
+unregister_at_exit(int code, Datum argument)
 {
 	jobs_set_launcher(false);
 }
@@ -210,7 +214,7 @@ void
 cachethru_launcher_main(Datum argument)
 {
 	bool was_in_recovery = RecoveryInProgress();
-	List *unsurveyed;
+	List *to_discover;
 
 	if (IsBinaryUpgrade)
 		proc_exit(0);
@@ -219,11 +223,11 @@ cachethru_launcher_main(Datum argument)
 	BackgroundWorkerUnblockSignals();
 	worker_override_settings();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
-	before_shmem_exit(leave, 0);
+	before_shmem_exit(unregister_at_exit, 0);
 	jobs_set_launcher(true);
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	unsurveyed = list_databases(DATABASES_IN_USE);
+	to_discover = list_databases(DATABASES_IN_USE);
 	for (;;)
 	{
 		TimestampTz next_due =
@@ -236,17 +240,17 @@ cachethru_launcher_main(Datum argument)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 
-		/* Promotion lets exact caches work, so they want their filters. */
+		/* Exact caches start to work at promotion, and need their filters. */
 		if (was_in_recovery && !RecoveryInProgress())
 		{
 			was_in_recovery = false;
-			unsurveyed = list_databases(DATABASES_IN_USE);
+			to_discover = list_databases(DATABASES_IN_USE);
 		}
 
 		reap_workers();
 		filter_request_outdated();
 		launch_due_jobs(&next_due);
-		unsurveyed = launch_surveys(unsurveyed);
+		to_discover = launch_discovery(to_discover);
 
 		(void) WaitLatch(
 			MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,

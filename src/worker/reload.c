@@ -3,9 +3,9 @@
  *		Loading entries again in the background, on request or on a schedule.
  *
  * The source is the owner's code.  It runs as the owner for a shared entry and
- * as the entry's own role otherwise, in a security-restricted operation.  An
- * entry from before any DDL is left alone: reloading it would let the owner run
- * new code as someone who only ever read the old.
+ * as the entry's own role otherwise, in a security-restricted operation
+ * (invariant 14).  An entry from before any DDL is left alone: reloading it
+ * would let the owner run new code as someone who only ever read the old.
  */
 #include "postgres.h"
 
@@ -16,6 +16,7 @@
 #include "lookup/key.h"
 #include "lookup/lookup.h"
 #include "lookup/reloadinfo.h"
+#include "util/compat.h"
 #include "util/runas.h"
 #include "worker/worker.h"
 
@@ -27,11 +28,11 @@ typedef struct Reloading
 {
 	const Job *job;
 	CacheOptions options;
-	bool is_cached; /* the source still has a cache */
-	uint64 started; /* an entry loaded since then will do; see store_time() */
-	bool was_held_off; /* by DDL or an invalidation that is still committing */
+	bool is_cached;	  /* the source still has a cache */
+	uint64 started;	  /* an entry loaded since then will do; see store_time() */
+	bool was_blocked; /* by DDL or an invalidation that is still committing */
 
-	/* The entry at hand; with no key, the one that the owner would get. */
+	/* The entry being reloaded; with no key, the one the owner would get. */
 	StoreKey *key;
 	EntryRef entry;
 	ReloadInfo *info;
@@ -49,7 +50,11 @@ read_options(void *argument)
 		reloading->options = label->options;
 }
 
-/* Everything that this changes lasts until the outer identity is restored. */
+/*
+ * Take on the role and settings that the entry was loaded with.  The caller
+ * restores the role with runas_end(), and the settings by ending its GUC nest
+ * level.
+ */
 static SavedRole
 become_reader(const Reloading *reloading)
 {
@@ -58,6 +63,9 @@ become_reader(const Reloading *reloading)
 	Oid role = is_shared ?
 				   relation_owner(source_id_relation(reloading->job->source)) :
 				   info->role;
+
+	Assert(compat_holds_lock(source_id_relation(reloading->job->source),
+							 AccessShareLock));
 
 	if (info)
 		reloadinfo_apply_settings(info);
@@ -74,6 +82,8 @@ load_as_reader(Reloading *reloading)
 	Lookup lookup;
 	Request request;
 
+	Assert(InSecurityRestrictedOperation());
+
 	request_begin(&request,
 				  reader_open(source_id_relation(reloading->job->source)),
 				  FORM_ROWS, PURPOSE_RELOAD);
@@ -82,8 +92,8 @@ load_as_reader(Reloading *reloading)
 		request.setter = reloading->info->setter;
 	if (!request.verdict.may_store)
 	{
-		reloading->was_held_off |= request.verdict.is_permitted &&
-								   !reader_standing_bypass(request.definition);
+		reloading->was_blocked |= request.verdict.is_permitted &&
+								  !reader_standing_bypass(request.definition);
 		return;
 	}
 
@@ -136,7 +146,7 @@ reload(Reloading *reloading)
 		error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		return;
 
-	/* The old value must not outlive the right to read it. */
+	/* The role may no longer read the source, so stop serving the old value. */
 	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
 		store_remove(reloading->key, reloading->entry.header.loaded_at);
 	else
@@ -144,6 +154,10 @@ reload(Reloading *reloading)
 								  reloading->options.ttl);
 }
 
+/*
+ * Make the key's entry the one to reload.  Returns false if it is gone, has no
+ * ReloadInfo, or failed to load too recently to try again.
+ */
 static bool
 find_entry(Reloading *reloading, StoreKey *key, EntryRef *entry)
 {
@@ -155,11 +169,14 @@ find_entry(Reloading *reloading, StoreKey *key, EntryRef *entry)
 	return reloading->info && !reloadinfo_is_backing_off(reloading->info);
 }
 
+/* Reload the expired keys that readers ask for, until there are no more. */
 void
 reload_entries(const Job *job, WorkerSlot slot)
 {
 	MemoryContext context = CurrentMemoryContext;
 	uint64 hash = 0;
+
+	Assert(job->kind == JOB_RELOAD);
 
 	while (jobs_next_reload(slot, &hash))
 	{
@@ -216,6 +233,8 @@ refresh_entries(const Job *job)
 	List *keys;
 	ListCell *cell;
 
+	Assert(job->kind == JOB_REFRESH);
+
 	if (worker_transact(read_options, &reloading, 0))
 		return false;
 	if (!reloading.is_cached || reloading.options.refresh_every == 0)
@@ -244,6 +263,6 @@ refresh_entries(const Job *job)
 					 TimestampTzPlusMilliseconds(
 						 started, reloading.options.refresh_every));
 
-	/* A keyless cache would otherwise stay empty for a whole period. */
-	return !reloading.was_held_off || reloading.options.key_count > 0;
+	/* Retry a blocked keyless cache, or it stays empty for a whole period. */
+	return !reloading.was_blocked || reloading.options.key_count > 0;
 }

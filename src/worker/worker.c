@@ -27,27 +27,29 @@
 static WorkerSlot slot;
 static bool is_done;
 
-static TimeoutId lock_watch;
-static volatile sig_atomic_t has_given_way;
+static TimeoutId lock_check_timer;
+static volatile sig_atomic_t was_blocked;
 
 /*
- * A worker that waited for one table while holding another could deadlock with
- * a user, who would be the one to fail.  lock_timeout would also end the waits
- * that a source makes on purpose.  This runs as a signal handler.
+ * Cancel the step if it is waiting for a relation lock.  A worker that waited
+ * for one table while holding another could deadlock with a user, who would be
+ * the one to fail.  lock_timeout will not do: it would also end the waits that
+ * a source makes on purpose.  This runs as a signal handler.
  */
 static void
-give_way_if_blocked(void)
+cancel_if_blocked(void)
 {
 	if (unpromised_wait_event(MyProc) != (PG_WAIT_LOCK | LOCKTAG_RELATION))
 		return;
-	has_given_way = true;
+	was_blocked = true;
 	unpromised_request_cancel();
 }
 
 /*
  * Run a step in a transaction of its own, for at most "timeout" milliseconds
  * unless that is zero.  Returns its error, which has been logged, or NULL.  If
- * it gave way to a lock, the error is ERRCODE_LOCK_NOT_AVAILABLE.
+ * it was cancelled by cancel_if_blocked(), the error is
+ * ERRCODE_LOCK_NOT_AVAILABLE, and is not logged.
  */
 ErrorData *
 worker_transact(void (*step)(void *argument), void *argument, int timeout)
@@ -55,7 +57,10 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
-	has_given_way = false;
+	Assert(MyBgworkerEntry != NULL && !IsTransactionOrTransactionBlock());
+	Assert(timeout >= 0);
+
+	was_blocked = false;
 	PG_TRY();
 	{
 		int period = Max(DeadlockTimeout / CHECKS_PER_DEADLOCK_TIMEOUT, 1);
@@ -68,7 +73,7 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 		if (timeout > 0)
 			enable_timeout_after(STATEMENT_TIMEOUT, timeout);
 		enable_timeout_every(
-			lock_watch,
+			lock_check_timer,
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), period), period);
 		step(argument);
 		disable_all_timeouts(false);
@@ -82,7 +87,7 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 		unpromised_withdraw_cancel();
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
-		if (has_given_way)
+		if (was_blocked)
 			error->sqlerrcode = ERRCODE_LOCK_NOT_AVAILABLE;
 		else
 			EmitErrorReport();
@@ -97,8 +102,9 @@ worker_transact(void (*step)(void *argument), void *argument, int timeout)
 	return error;
 }
 
+/* Request the filter builds and refreshes that this database's caches need. */
 static void
-survey(void *argument)
+discover_caches(void *argument)
 {
 	ListCell *cell;
 
@@ -148,9 +154,9 @@ worker_override_settings(void)
 }
 
 static void
-leave(int code, Datum argument)
+release_slot_at_exit(int code, Datum argument)
 {
-	/* FATAL leaves lock_watch running, and MyProc is about to be cleared. */
+	/* FATAL leaves the timer running, and MyProc is about to be cleared. */
 	disable_all_timeouts(false);
 	LWLockReleaseAll();
 	jobs_release_slot(slot, is_done);
@@ -163,23 +169,25 @@ cachethru_worker_main(Datum argument)
 		[JOB_REFRESH] = "refreshing a cache",
 		[JOB_FILTER] = "building a Bloom filter",
 		[JOB_RELOAD] = "reloading expired entries",
-		[JOB_SURVEY] = "looking for caches"};
+		[JOB_DISCOVER] = "looking for caches"};
 	Job job;
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	memcpy(&slot, MyBgworkerEntry->bgw_extra, sizeof(slot));
 
-	/* Callbacks run in reverse, so the slot is held until we have left the
-	 * database. */
-	on_shmem_exit(leave, 0);
+	/*
+	 * Exit callbacks run in reverse order, so the slot is held until we have
+	 * left the database.
+	 */
+	on_shmem_exit(release_slot_at_exit, 0);
 	if (!jobs_attach_worker(slot, &job))
 		proc_exit(0);
 
 	worker_override_settings();
 	BackgroundWorkerInitializeConnectionByOid(source_id_database(job.source),
 											  InvalidOid, 0);
-	lock_watch = RegisterTimeout(USER_TIMEOUT, give_way_if_blocked);
+	lock_check_timer = RegisterTimeout(USER_TIMEOUT, cancel_if_blocked);
 	pgstat_report_activity(STATE_RUNNING, activities[job.kind]);
 	MemoryContextSwitchTo(AllocSetContextCreate(
 		TopMemoryContext, "cachethru job", ALLOCSET_DEFAULT_SIZES));
@@ -196,8 +204,8 @@ cachethru_worker_main(Datum argument)
 			reload_entries(&job, slot);
 			is_done = true;
 			break;
-		case JOB_SURVEY:
-			worker_transact(survey, NULL, 0);
+		case JOB_DISCOVER:
+			worker_transact(discover_caches, NULL, 0);
 			break;
 	}
 	proc_exit(0);

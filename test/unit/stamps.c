@@ -103,7 +103,10 @@ GetTopFullTransactionIdIfAny(void)
 														model.xids[current]);
 }
 
-/* Others go on meanwhile, so the snapshot ages and the swap may fail. */
+/*
+ * Other transactions take steps meanwhile, so that the snapshot ages and
+ * stamp_words()'s compare-and-swap may fail.
+ */
 Snapshot
 GetSnapshotData(Snapshot result)
 {
@@ -227,12 +230,13 @@ look_up(ModelSnapshot *snapshot, ModelWord *word)
 	current = snapshot->owner;
 	if (!stamp_is_settled(value, &bounds, &data))
 	{
-		/* A word that has been wide may also wait for older bystanders. */
+		/* A word that has been wide may also wait for older non-writers. */
 		CHECK(visible != word->writers ||
 			  (may_be_wide(word->writers) &&
 			   newest_of(word->writers) >= snapshot->xmin));
 		return;
 	}
+	/* Settled means that all writers are visible (invariant 2). */
 	CHECK(visible == word->writers);
 	if (value != word->entry_word)
 	{
@@ -240,6 +244,8 @@ look_up(ModelSnapshot *snapshot, ModelWord *word)
 		word->entry_writers = visible;
 		return;
 	}
+
+	/* The same settled word means the same writers (invariants 3, 4). */
 	CHECK(visible == word->entry_writers);
 	hits++;
 	wide_hits += members.wide;

@@ -7,7 +7,10 @@
 #ifndef CACHETHRU_UNIT_H
 #define CACHETHRU_UNIT_H
 
-/* These stand for functions of the server. */
+/*
+ * The server's printf is not linked in.  The tested file's assertions are
+ * always on, even if PostgreSQL was built without them.
+ */
 #undef printf
 #undef Assert
 #undef AssertPointerAlignment
@@ -27,6 +30,20 @@ fail(const char *file, int line, const char *condition)
 	printf("%s:%d: with SEED=%lu, not true: %s\n", file, line, seed, condition);
 	exit(EXIT_FAILURE);
 }
+
+/* For the assertions in PostgreSQL's own headers. */
+#ifdef USE_ASSERT_CHECKING
+void
+ExceptionalCondition(const char *condition,
+#if PG_VERSION_NUM < 160000
+					 const char *error_type,
+#endif
+					 const char *file, int line)
+{
+	fail(file, line, condition);
+	abort();
+}
+#endif
 
 #include "shmem/hash.h"
 
