@@ -103,12 +103,12 @@ typedef struct Refusal
  * What parsing or planning may turn into a constant in the body of a SQL
  * function.  A plan that is kept would keep that value too (invariant 15).
  */
-typedef enum Frozen
+typedef enum Folded
 {
-	FROZEN_NOTHING,
-	FROZEN_USUAL_SETTINGS, /* a value that follows the time zone or the like */
-	FROZEN_ANYTHING		   /* one that follows a table, the role or the clock */
-} Frozen;
+	FOLDED_NOTHING,
+	FOLDED_USUAL_SETTINGS, /* a value that follows the time zone or the like */
+	FOLDED_ANYTHING		   /* one that follows a table, the role or the clock */
+} Folded;
 
 /* analyze_source() fills this in, and nothing changes it afterwards. */
 typedef struct Analysis
@@ -151,7 +151,7 @@ typedef struct Analysis
 
 	/* A function that is labelled IMMUTABLE reads a table, setting or role. */
 	bool has_mislabelled_function;
-	Frozen frozen_in_bodies;
+	Folded folded_in_bodies;
 } Analysis;
 
 extern void analysis_require_cacheable(const Analysis *analysis);

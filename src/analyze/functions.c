@@ -532,5 +532,5 @@ functions_visit(Walker *walker, Oid function, Node *node, EffectiveRoles roles)
 		return;
 	walker->result->has_mislabelled_function = true;
 	if (walker->open_functions != NIL)
-		walker_note_folded(walker, FROZEN_ANYTHING);
+		walker_note_folded(walker, FOLDED_ANYTHING);
 }

@@ -109,7 +109,7 @@ note_clock(Walker *walker, const char *object)
 	if (walker->open_functions != NIL &&
 		get_func_prokind(llast_oid(walker->open_functions)) !=
 			PROKIND_AGGREGATE)
-		walker_note_folded(walker, FROZEN_ANYTHING);
+		walker_note_folded(walker, FOLDED_ANYTHING);
 }
 
 static bool

@@ -105,7 +105,7 @@ visit_constant(const QueryContext *cxt, const Const *constant)
 		if (literal->location == constant->location &&
 			literals_visit(cxt->walker, constant->consttype,
 						   strVal(&literal->val), cxt->roles))
-			walker_note_folded(cxt->walker, FROZEN_USUAL_SETTINGS);
+			walker_note_folded(cxt->walker, FOLDED_USUAL_SETTINGS);
 	}
 }
 
@@ -399,7 +399,7 @@ visit_node(Node *node, QueryContext *cxt)
 	if (cxt->walker->input_count > known_inputs &&
 		cxt->walker->open_functions != NIL &&
 		(IsA(node, FuncExpr) || IsA(node, CoerceViaIO)) && is_folded(node))
-		walker_note_folded(cxt->walker, FROZEN_USUAL_SETTINGS);
+		walker_note_folded(cxt->walker, FOLDED_USUAL_SETTINGS);
 	return expression_tree_walker(node, visit_node, cxt);
 }
 

@@ -307,7 +307,7 @@ sqlbody_visit(const Call *call)
 	walker->open_views = list_truncate(walker->open_views, open_views);
 	walker->open_functions =
 		list_truncate(walker->open_functions, open_functions);
-	walker_note_folded(walker, FROZEN_ANYTHING);
+	walker_note_folded(walker, FOLDED_ANYTHING);
 	if (error->sqlerrcode == ERRCODE_CALL_REFUSED)
 		functions_note_opaque(call);
 	else

@@ -52,10 +52,10 @@ walker_needs_ttl(Walker *walker, const char *what, const char *object)
 
 /* The plan of a function's body may hold such a value as a constant. */
 void
-walker_note_folded(Walker *walker, Frozen frozen)
+walker_note_folded(Walker *walker, Folded folded)
 {
-	walker->result->frozen_in_bodies =
-		Max(walker->result->frozen_in_bodies, frozen);
+	walker->result->folded_in_bodies =
+		Max(walker->result->folded_in_bodies, folded);
 }
 
 /* Mix in a value whose change must invalidate all entries (invariant 13). */

@@ -51,7 +51,7 @@ extern void walker_refuse(Walker *walker, int sqlstate, const char *hint,
 						  const char *format, ...) pg_attribute_printf(4, 5);
 extern void walker_needs_ttl(Walker *walker, const char *what,
 							 const char *object);
-extern void walker_note_folded(Walker *walker, Frozen frozen);
+extern void walker_note_folded(Walker *walker, Folded folded);
 extern void walker_fingerprint(Walker *walker, uint64 value);
 extern void walker_add_setting(Walker *walker, const char *name);
 extern List *walker_type_parts(Walker *walker, Oid type);

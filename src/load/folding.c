@@ -132,14 +132,14 @@ folding_get_plan(CachedPlanSource *source, ParamListInfo parameters,
 void
 folding_renew_function_plans(const Analysis *analysis)
 {
-	Frozen frozen = COMPAT_KEEPS_FUNCTION_PLANS ? analysis->frozen_in_bodies :
-												  FROZEN_NOTHING;
+	Folded folded = COMPAT_KEEPS_FUNCTION_PLANS ? analysis->folded_in_bodies :
+												  FOLDED_NOTHING;
 	uint64 settings;
 
-	if (frozen == FROZEN_NOTHING && !observer_is_needed(analysis))
+	if (folded == FOLDED_NOTHING && !observer_is_needed(analysis))
 		return;
 	settings = variant_of_usual_settings();
-	if (frozen == FROZEN_ANYTHING || settings_of_plans != settings)
+	if (folded == FOLDED_ANYTHING || settings_of_plans != settings)
 		ResetPlanCache();
 	settings_of_plans = settings;
 }

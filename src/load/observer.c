@@ -49,7 +49,7 @@ mark_unfit(Observer *observer, BypassReason reason)
 		return;
 	observer->unfit_reason = reason;
 	foreach(cell, observer->flights)
-		flight_mark_futile(lfirst(cell));
+		flight_mark_unstorable(lfirst(cell));
 }
 
 /*
@@ -62,7 +62,7 @@ mark_all_unfit(BypassReason reason)
 	for (Observer *each = innermost_observer; each; each = each->outer)
 		mark_unfit(each, reason);
 	if (IsParallelWorker())
-		flight_report_to_leader(REPORT_OBJECTION);
+		flight_report_to_leader(REPORT_UNFIT);
 }
 
 static inline bool
@@ -172,7 +172,7 @@ note_row_security(Oid relid, Oid role)
 	if (state == RLS_NONE || (state == RLS_NONE_ENV && OidIsValid(role)))
 		return;
 	if (IsParallelWorker())
-		flight_report_to_leader(state == RLS_ENABLED ? REPORT_OBJECTION :
+		flight_report_to_leader(state == RLS_ENABLED ? REPORT_UNFIT :
 													   REPORT_ROLE_USE);
 	for (Observer *each = innermost_observer; each; each = each->outer)
 	{
@@ -320,15 +320,15 @@ observer_why_unobservable(const Analysis *analysis)
 void
 observer_begin(Observer *observer, const Analysis *analysis, List *flights)
 {
-	*observer = (Observer){
-		.analysis = analysis,
-		.flights = flights,
-		.role = GetUserId(),
-		.in_security_definer = InLocalUserIdChange(),
-		.xid = GetTopTransactionIdIfAny(),
-		.parallel_unfit_reports = flight_count_reports(REPORT_OBJECTION),
-		.parallel_role_uses = flight_count_reports(REPORT_ROLE_USE),
-		.outer = innermost_observer};
+	*observer =
+		(Observer){.analysis = analysis,
+				   .flights = flights,
+				   .role = GetUserId(),
+				   .in_security_definer = InLocalUserIdChange(),
+				   .xid = GetTopTransactionIdIfAny(),
+				   .parallel_unfit_reports = flight_count_reports(REPORT_UNFIT),
+				   .parallel_role_uses = flight_count_reports(REPORT_ROLE_USE),
+				   .outer = innermost_observer};
 	innermost_observer = observer;
 }
 
@@ -342,8 +342,7 @@ observer_end(Observer *observer)
 	/* A function in C can write without running a query. */
 	if (GetTopTransactionIdIfAny() != observer->xid)
 		mark_unfit(observer, BYPASS_LOAD_WROTE);
-	if (flight_count_reports(REPORT_OBJECTION) !=
-		observer->parallel_unfit_reports)
+	if (flight_count_reports(REPORT_UNFIT) != observer->parallel_unfit_reports)
 		mark_unfit(observer, BYPASS_LOAD_PARALLEL);
 	if (flight_count_reports(REPORT_ROLE_USE) != observer->parallel_role_uses &&
 		!observer->analysis->reads_role)

@@ -155,8 +155,8 @@ revalidate(KeptQuery *kept, const Load *load)
 {
 	uint64 inputs = planner_inputs(load, kept->source);
 
-	if (load->loader->definition->analysis.frozen_in_bodies ==
-			FROZEN_ANYTHING ||
+	if (load->loader->definition->analysis.folded_in_bodies ==
+			FOLDED_ANYTHING ||
 		inputs != kept->planned_under)
 		unpromised_invalidate_query(kept->source);
 	kept->planned_under = inputs;
@@ -201,7 +201,7 @@ get_plan(const Load *load, CachedPlanSource *source, ParamListInfo parameters,
 
 	if (is_analyzed(load) && !observer_is_needed(analysis) &&
 		!analysis->has_mislabelled_function &&
-		analysis->frozen_in_bodies == FROZEN_NOTHING)
+		analysis->folded_in_bodies == FOLDED_NOTHING)
 		return GetCachedPlan(source, parameters, owner, NULL);
 	return folding_get_plan(source, parameters, owner);
 }

@@ -274,7 +274,7 @@ choose_step(const Request *request, Miss *miss, int *flights_held)
 	if (miss->has_waited && look_again(request, miss) == STEP_DONE)
 		return STEP_DONE;
 	if (!is_to_be_stored(request, miss) || *flights_held == MAX_FLIGHTS ||
-		flight_is_futile(&miss->flight))
+		flight_is_unstorable(&miss->flight))
 		return STEP_LOAD;
 	if (!flight_try_begin(&miss->flight))
 		return may_wait(miss) ? STEP_WAIT : STEP_LOAD;

@@ -122,7 +122,7 @@ read_ddl_words(Reader *reader, Snapshot snapshot)
 	{
 		foreach(cell, words)
 		{
-			if (stamps_ddl_in_flight(lfirst(cell)))
+			if (stamps_ddl_is_committing(lfirst(cell)))
 				return false;
 		}
 		pg_memory_barrier();

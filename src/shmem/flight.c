@@ -59,7 +59,7 @@
 typedef struct Signal
 {
 	ConditionVariable loaded;
-	pg_atomic_uint64 futile; /* hash of a key whose result was not stored */
+	pg_atomic_uint64 unstorable; /* hash of a key whose result was not stored */
 	pg_atomic_uint64 last_failure;
 } Signal;
 
@@ -73,7 +73,7 @@ flight_attach(bool create)
 	for (int i = 0; create && i < SIGNALS; i++)
 	{
 		ConditionVariableInit(&signals[i].loaded);
-		pg_atomic_init_u64(&signals[i].futile, 0);
+		pg_atomic_init_u64(&signals[i].unstorable, 0);
 		pg_atomic_init_u64(&signals[i].last_failure, 0);
 	}
 	reports = segment_take(sizeof(*reports) * REPORT_SLOTS * REPORT_COUNT);
@@ -99,15 +99,15 @@ lock_tag(const Flight *flight)
 
 /* Was the key's last result unfit to store, so that waiting gains nothing? */
 bool
-flight_is_futile(const Flight *flight)
+flight_is_unstorable(const Flight *flight)
 {
-	return pg_atomic_read_u64(&signal_of(flight)->futile) == flight->hash;
+	return pg_atomic_read_u64(&signal_of(flight)->unstorable) == flight->hash;
 }
 
 void
-flight_mark_futile(const Flight *flight)
+flight_mark_unstorable(const Flight *flight)
 {
-	pg_atomic_write_u64(&signal_of(flight)->futile, flight->hash);
+	pg_atomic_write_u64(&signal_of(flight)->unstorable, flight->hash);
 }
 
 /* Try to become the key's loader.  Never blocks. */
@@ -134,9 +134,9 @@ flight_end(Flight *flight, bool can_be_stored)
 	Signal *signal = signal_of(flight);
 
 	if (!can_be_stored)
-		flight_mark_futile(flight);
-	else if (flight_is_futile(flight))
-		pg_atomic_write_u64(&signal->futile, 0);
+		flight_mark_unstorable(flight);
+	else if (flight_is_unstorable(flight))
+		pg_atomic_write_u64(&signal->unstorable, 0);
 
 	if (flight->is_held)
 	{
@@ -158,8 +158,8 @@ flight_fail(const Flight *flight)
 	Assert(flight->is_held);
 
 	/* The next load may well succeed, and be stored. */
-	if (flight_is_futile(flight))
-		pg_atomic_write_u64(&signal->futile, 0);
+	if (flight_is_unstorable(flight))
+		pg_atomic_write_u64(&signal->unstorable, 0);
 	pg_atomic_write_u64(&signal->last_failure,
 						(flight->hash & ~FAILURE_SERIAL) |
 							(serial & FAILURE_SERIAL));

@@ -26,15 +26,15 @@ typedef struct Flight
 /* What a parallel worker tells its leader; see observer.c. */
 typedef enum Report
 {
-	REPORT_OBJECTION,
+	REPORT_UNFIT,
 	REPORT_ROLE_USE
 } Report;
 
 #define REPORT_COUNT (REPORT_ROLE_USE + 1)
 
 extern void flight_attach(bool create);
-extern bool flight_is_futile(const Flight *flight);
-extern void flight_mark_futile(const Flight *flight);
+extern bool flight_is_unstorable(const Flight *flight);
+extern void flight_mark_unstorable(const Flight *flight);
 extern bool flight_try_begin(Flight *flight);
 extern void flight_end(Flight *flight, bool can_be_stored);
 extern void flight_fail(const Flight *flight);

@@ -393,7 +393,7 @@ stamps_end_ddl(StampWord *const *words, int count)
 
 /* May DDL on this word have messages still to send?  Read the word first. */
 bool
-stamps_ddl_in_flight(const StampWord *word)
+stamps_ddl_is_committing(const StampWord *word)
 {
 	pg_read_barrier();
 	return pg_atomic_read_u32(ddl_counter(word)) != 0 ||

@@ -39,7 +39,7 @@ extern pg_atomic_uint64 *stamps_ddl_activity;
 extern void stamps_note_ddl_activity(void);
 extern void stamps_begin_ddl(StampWord *const *words, int count);
 extern void stamps_end_ddl(StampWord *const *words, int count);
-extern bool stamps_ddl_in_flight(const StampWord *word);
+extern bool stamps_ddl_is_committing(const StampWord *word);
 extern void stamps_note_prepared_ddl(void);
 extern bool stamps_begin_prepared_ddl(void);
 extern void stamps_end_prepared_ddl(void);
