@@ -67,7 +67,7 @@ typedef struct PartitionState
 {
 	LWLock lock;
 	uint32 entries;
-	uint32 changes; /* insertions and removals so far */
+	uint32 changes; /* advanced whenever slots may move */
 	LevelUsage negatives;
 	LevelUsage pinned;
 } PartitionState;
@@ -554,7 +554,11 @@ put_locked(const Partition *partition, const StoreKey *key,
 
 	AssertPartitionLocked(partition);
 
-	/* The only step that can fail comes before any change. */
+	/*
+	 * The only step that can fail comes before any change to the entries.  It
+	 * may move all the slots, even if the put is then declined.
+	 */
+	partition->state->changes++;
 	slots_fit(&partition->table, partition->state->entries + 1);
 
 	replaced = find_key(partition, key, &old);
