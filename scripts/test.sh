@@ -113,6 +113,9 @@ if [[ ${tap[*]} == *_upgrade* ]]; then install_old_version; fi
 if [[ ${tap[*]} == *_drivers* ]]; then need_drivers; fi
 if [[ ${tap[*]} == *_exporter* ]]; then need_packages prometheus-sql-exporter; fi
 if [[ ${tap[*]} == *_orm* ]]; then need_packages python3-sqlalchemy python3-psycopg2; fi
+if [[ ${tap[*]} == *_hooks* && $PG_CONFIG =~ ^/usr/lib/postgresql/([0-9]+)/ ]]; then
+	need_packages "postgresql-${BASH_REMATCH[1]}-pgaudit"
+fi
 install_extension
 for name in "${unit[@]}"; do
 	record "unit/$name" run_unit "$name"

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
+#include "access/sysattr.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
@@ -50,16 +50,37 @@ privileges_add_entry(const RelationUse *use, List **range_table,
 	*range_table = lappend(*range_table, entry);
 }
 
+/*
+ * The executor's check of a whole range table would call its hook, and auditing
+ * extensions expect that only as a statement starts.  Its check of one relation
+ * is exported only by recent minor releases.
+ */
 static bool
-may_read_relations(const Analysis *analysis)
+may_select(const RelationUse *use)
 {
-	List *range_table = NIL;
-	List *permissions = NIL;
-	ListCell *cell;
+	Oid role = role_or_caller(use->role);
+	int member = -1;
 
-	foreach(cell, analysis->relation_uses)
-		privileges_add_entry(lfirst(cell), &range_table, &permissions);
-	return compat_has_permissions(range_table, permissions);
+	if (pg_class_aclcheck(use->relid, role, ACL_SELECT) == ACLCHECK_OK)
+		return true;
+	if (pg_attribute_aclcheck_all(use->relid, role, ACL_SELECT, ACLMASK_ANY) !=
+		ACLCHECK_OK)
+		return false;
+
+	while ((member = bms_next_member(use->columns, member)) >= 0)
+	{
+		AttrNumber attno =
+			(AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+		AclResult result =
+			attno == InvalidAttrNumber ?
+				pg_attribute_aclcheck_all(use->relid, role, ACL_SELECT,
+										  ACLMASK_ALL) :
+				pg_attribute_aclcheck(use->relid, attno, role, ACL_SELECT);
+
+		if (result != ACLCHECK_OK)
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -74,8 +95,11 @@ has_privileges(const Analysis *analysis)
 		aclcheck_error(usage, OBJECT_SCHEMA,
 					   get_namespace_name(analysis->source.schema));
 
-	if (!may_read_relations(analysis))
-		return false;
+	foreach(cell, analysis->relation_uses)
+	{
+		if (!may_select(lfirst(cell)))
+			return false;
+	}
 	foreach(cell, analysis->function_uses)
 	{
 		const FunctionUse *use = lfirst(cell);

@@ -59,8 +59,6 @@ typedef RTEPermissionInfo CompatPermission;
 	getRTEPermissionInfo((query)->rteperminfos, rte)
 #define compat_add_permission(list, rte) addRTEPermissionInfo(list, rte)
 #define compat_plan_permissions(plan) (&(plan)->permInfos)
-#define compat_has_permissions(range_table, permissions) \
-	ExecCheckPermissions(range_table, permissions, false)
 #define compat_owns_relation(relid, role) \
 	object_ownercheck(RelationRelationId, relid, role)
 #define compat_owns_database(database, role) \
@@ -90,8 +88,6 @@ typedef RangeTblEntry CompatPermission;
 #define compat_permission(query, rte) (rte)
 #define compat_add_permission(list, rte) (rte)
 #define compat_plan_permissions(plan) NULL
-#define compat_has_permissions(range_table, permissions) \
-	ExecCheckRTPerms(range_table, false)
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define compat_owns_database(database, role) \
 	pg_database_ownercheck(database, role)

@@ -64,4 +64,34 @@ SQL
 		"$libraries: auto_explain shows a hit");
 }
 
+# pgaudit takes each check of privileges for the start of a statement.
+SKIP: {
+	skip 'pgaudit is not installed', 4
+	  unless -e $node->config_data('--pkglibdir') . '/pgaudit.so';
+
+	sql($node, <<'SQL');
+CREATE TABLE names (id int PRIMARY KEY, name text);
+INSERT INTO names VALUES (1, 'Ada');
+CREATE TABLE copies AS SELECT 1 AS id, '' AS name;
+SELECT cache_create('names');
+SELECT cache_get('names', 1);
+SQL
+	$node->append_conf('postgresql.conf',
+		    "shared_preload_libraries = 'pgaudit, cachethru'\n"
+		  . "pgaudit.log = 'read, write'\npgaudit.log_relation = on\npgaudit.log_rows = on");
+	$node->restart;
+	sql($node, q{SELECT cache_get('names', 1), cache_get('spend', 1)});
+	my $offset = -s $node->logfile;
+
+	sql($node, q{UPDATE copies SET name = cache_get('names', id) ->> 'name'});
+	like(
+		slurp_file($node->logfile, $offset),
+		qr/AUDIT: .*WRITE,UPDATE,TABLE,public[.]copies/,
+		'pgaudit logs a write that makes a lookup');
+	is(sql($node, q{SELECT id FROM copies WHERE name = cache_get('names', 1) ->> 'name'}),
+		1, 'a lookup while planning');
+	is(sql($node, 'SELECT user_id FROM spend WHERE user_id = 1'), 1, 'a transparent read');
+	is(sql($node, 'SELECT count(*) FROM cache_stats WHERE hits > 0'), 2, 'both caches hit');
+}
+
 done_testing();
