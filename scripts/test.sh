@@ -71,6 +71,12 @@ run_tap() {
 	done
 }
 
+# It is packaged for Debian's servers only.  On others, its checks are skipped.
+need_pgaudit() {
+	[[ $PG_CONFIG =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
+	need_packages "postgresql-${BASH_REMATCH[1]}-pgaudit"
+}
+
 # Sets OLD_BINDIR to a copy of PostgreSQL 15 that has the extension, for
 # pg_upgrade to start from.  Without one, the test stays within a version.
 install_old_version() {
@@ -113,9 +119,7 @@ if [[ ${tap[*]} == *_upgrade* ]]; then install_old_version; fi
 if [[ ${tap[*]} == *_drivers* ]]; then need_drivers; fi
 if [[ ${tap[*]} == *_exporter* ]]; then need_packages prometheus-sql-exporter; fi
 if [[ ${tap[*]} == *_orm* ]]; then need_packages python3-sqlalchemy python3-psycopg2; fi
-if [[ ${tap[*]} == *_hooks* && $PG_CONFIG =~ ^/usr/lib/postgresql/([0-9]+)/ ]]; then
-	need_packages "postgresql-${BASH_REMATCH[1]}-pgaudit"
-fi
+if [[ ${tap[*]} == *_hooks* ]]; then need_pgaudit; fi
 install_extension
 for name in "${unit[@]}"; do
 	record "unit/$name" run_unit "$name"
