@@ -56,8 +56,7 @@ typedef struct Source
 	SourceId id;
 	char *name; /* for messages */
 	Oid owner;
-	char *from; /* what the query selects from, as SQL with every name qualified
-				 */
+	char *from; /* the query's FROM item, with every name qualified */
 	int key_count;
 	KeyColumn *keys;
 	TupleDesc row_desc;

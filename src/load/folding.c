@@ -30,8 +30,7 @@
 /* The text of the statement that is being planned, or NULL. */
 static const char *planned_text;
 
-/* The load whose plan is being fetched, and whether a call was folded for it.
- */
+/* The load whose plan is being fetched, and whether it has a folded call. */
 static const CachedPlanSource *load;
 static bool load_has_folded;
 

@@ -79,13 +79,16 @@ static bool
 is_same_relation(HeapTuple old_tuple, Oid relid)
 {
 	HeapTuple new_tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class old = (Form_pg_class) GETSTRUCT(old_tuple);
-	Form_pg_class new = new_tuple ? (Form_pg_class) GETSTRUCT(new_tuple) : NULL;
+	Form_pg_class before = (Form_pg_class) GETSTRUCT(old_tuple);
+	Form_pg_class after;
 
-	return new &&new->relfilenode == old->relfilenode &&new->relnatts ==
-		   old->relnatts &&new->relnamespace ==
-		   old->relnamespace &&strcmp(NameStr(new->relname),
-									  NameStr(old->relname)) == 0;
+	if (!new_tuple)
+		return false;
+	after = (Form_pg_class) GETSTRUCT(new_tuple);
+	return after->relfilenode == before->relfilenode &&
+		   after->relnatts == before->relnatts &&
+		   after->relnamespace == before->relnamespace &&
+		   strcmp(NameStr(after->relname), NameStr(before->relname)) == 0;
 }
 
 /* Nearly always true, which spares the catalog scans. */

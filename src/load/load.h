@@ -26,7 +26,9 @@ typedef struct LoadKey
 	Answer *answer;
 } LoadKey;
 
-/* What loads of one definition keep, in its memory.  Start with the rest zero.
+/*
+ * What the loads of one definition keep, in its memory.  Set the definition,
+ * and zero the rest.
  */
 typedef struct Loader
 {
@@ -48,8 +50,7 @@ typedef struct Load
 	uint64 variant;	   /* see variant.c */
 } Load;
 
-/* Takes LoadKeys.  Returns false, having done nothing, if it cannot load them.
- */
+/* Takes LoadKeys.  Returns false, having done nothing, if it cannot. */
 typedef bool (*LoadMethod)(const Load *load, List *keys);
 
 #endif

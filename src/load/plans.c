@@ -3,9 +3,9 @@
  *		The queries that load a source, and for how long their plans are kept.
  *
  * What a load returns is served to other roles and sessions.  So a plan is used
- *again only if planning anew would give the same results (invariant 15).
- *PostgreSQL's plan cache sees to changes in the catalogs, and folding.c to
- *users' IMMUTABLE functions; the rest is here.
+ * again only if planning anew would give the same results (invariant 15).
+ * PostgreSQL's plan cache sees to changes in the catalogs, and folding.c to
+ * users' IMMUTABLE functions; the rest is here.
  */
 #include "postgres.h"
 
@@ -116,8 +116,7 @@ is_analyzed(const Load *load)
 static uint64
 planner_inputs(const Load *load, const CachedPlanSource *source)
 {
-	/* Built-in functions are folded, and inlined text is parsed, under these.
-	 */
+	/* Built-ins are folded, and inlined text is parsed, under these. */
 	uint64 digest = hash_step(variant_of_usual_settings(),
 							  compat_restricts_relation_kinds());
 

@@ -61,8 +61,6 @@ typedef RTEPermissionInfo CompatPermission;
 #define compat_plan_permissions(plan) (&(plan)->permInfos)
 #define compat_owns_relation(relid, role) \
 	object_ownercheck(RelationRelationId, relid, role)
-#define compat_owns_database(database, role) \
-	object_ownercheck(DatabaseRelationId, database, role)
 #define compat_schema_aclcheck(schema, role, mode) \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define compat_function_aclcheck(function, role, mode) \
@@ -89,8 +87,6 @@ typedef RangeTblEntry CompatPermission;
 #define compat_add_permission(list, rte) (rte)
 #define compat_plan_permissions(plan) NULL
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
-#define compat_owns_database(database, role) \
-	pg_database_ownercheck(database, role)
 #define compat_schema_aclcheck(schema, role, mode) \
 	pg_namespace_aclcheck(schema, role, mode)
 #define compat_function_aclcheck(function, role, mode) \

@@ -13,7 +13,7 @@ use PostgreSQL::Test::Utils;
 use Cachethru::Session;
 
 our @EXPORT_OK = qw(start_node sql sqlstate counter lookup session wait_until
-  pgbench log_count);
+  wait_for_readers pgbench log_count);
 
 # start_node($name, @settings): a running server that preloads the library and
 # has the extension.  Each setting is a line of postgresql.conf.  Standbys and
@@ -83,6 +83,17 @@ sub wait_until {
 	$node->poll_query_until($database // 'postgres', $query)
 	  or die "timed out waiting for: $query\n";
 	return;
+}
+
+# Returns once that many connections are held up in a load by this wait event,
+# and that many are waiting for another's load.
+sub wait_for_readers {
+	my ($node, $event, $loading, $waiting) = @_;
+	return wait_until($node, <<"SQL");
+SELECT count(*) FILTER (WHERE wait_event = '$event') = $loading
+	AND count(*) FILTER (WHERE wait_event_type = 'Extension') = $waiting
+FROM pg_stat_activity WHERE backend_type = 'client backend'
+SQL
 }
 
 # How often the server's log matches a pattern, from this offset on.

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Cachethru qw(start_node sql counter session wait_until pgbench);
+use Cachethru qw(start_node sql counter session wait_until wait_for_readers pgbench);
 use Test::More;
 
 my $node = start_node('stampede', 'deadlock_timeout = 1h');
@@ -51,11 +51,7 @@ sub start_reading {
 # Returns once that many connections are loading, and that many waiting.
 sub wait_for {
 	my ($loading, $waiting) = @_;
-	return wait_until($node, <<"SQL");
-SELECT count(*) FILTER (WHERE wait_event = 'relation') = $loading
-	AND count(*) FILTER (WHERE wait_event_type = 'Extension') = $waiting
-FROM pg_stat_activity WHERE backend_type = 'client backend'
-SQL
+	return wait_for_readers($node, 'relation', $loading, $waiting);
 }
 
 sub open_gate {

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use Cachethru qw(start_node sql counter lookup session wait_until);
+use Cachethru qw(start_node sql counter lookup session wait_until wait_for_readers);
 use Test::More;
 
 my $node = start_node('unshared', 'deadlock_timeout = 1h');
@@ -64,11 +64,7 @@ sub set_trouble {
 
 sub wait_for {
 	my ($loading, $waiting) = @_;
-	return wait_until($node, <<"SQL");
-SELECT count(*) FILTER (WHERE wait_event = 'PgSleep') = $loading
-	AND count(*) FILTER (WHERE wait_event_type = 'Extension') = $waiting
-FROM pg_stat_activity WHERE backend_type = 'client backend'
-SQL
+	return wait_for_readers($node, 'PgSleep', $loading, $waiting);
 }
 
 sub start_crowd {
